@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::{
     cloud::SharedReads,
     engine::{Detail, Engine, Origin, Outcome, Record, Status},
-    intake::{Command, Targets},
+    intake::Command,
     model::{Controls, Failure, Finding, PolicyName, Reason, Skip, Target},
     policy::{self, ResourceReasoning, RuleReasoning, ScopeCheck},
 };
@@ -115,7 +115,7 @@ impl Said {
 pub async fn explain(engine: Engine, target: Target) -> Explanation {
     let engine = engine.sharing(&SharedReads::default());
     let origin = Origin { detail: Detail::Everything, ..Origin::message("steward explain".into()) };
-    let command = Command::Reconcile(Targets { targets: vec![target.clone()], dry_run: true });
+    let command = Command::for_targets(vec![target.clone()], true);
     let outcome = engine.on_command(&command, &origin).await;
     let reasoning = engine.inspect(target.clone(), &origin, |cx| policy::explain(cx, &target)).await;
 

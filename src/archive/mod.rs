@@ -11,7 +11,7 @@ use reqwest::Url;
 pub use results::StoredResult;
 pub use told::{FindingKey, Told, ToldRule};
 
-use crate::state::{Location, OpenError, Unreachable, documents::Documents};
+use crate::state::{OpenError, StoreLocation, Unreachable, documents::Documents};
 
 #[derive(Clone)]
 pub struct Archive {
@@ -26,7 +26,7 @@ impl Archive {
     }
 
     /// The archive of the deployment `id`.
-    pub fn open(location: &Location, id: &str, endpoint: Option<&Url>) -> Result<Self, OpenError> {
+    pub fn open(location: &StoreLocation, id: &str, endpoint: Option<&Url>) -> Result<Self, OpenError> {
         Ok(Self {
             documents: Documents::open(location, id, endpoint)?,
             receipts: Some(Receipts::open(location, endpoint)?),

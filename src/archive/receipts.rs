@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     model::Tracking,
     state::{
-        Found, Location, OpenError, Unreachable,
+        Found, OpenError, StoreLocation, Unreachable,
         documents::{Documents, ENDING},
     },
 };
@@ -36,7 +36,7 @@ pub struct Receipt {
 pub struct Receipts(Documents);
 
 impl Receipts {
-    pub fn open(location: &Location, endpoint: Option<&Url>) -> Result<Self, OpenError> {
+    pub fn open(location: &StoreLocation, endpoint: Option<&Url>) -> Result<Self, OpenError> {
         Documents::open(location, FOLDER, endpoint).map(Self)
     }
 

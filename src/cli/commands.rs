@@ -6,11 +6,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    intake::{Command, MigrateKey, PauseWrites, PruneDns, Resume, RotateKey, Sweep, Targets, TestNotify},
+    intake::{Command, MigrateKey, PauseWrites, PruneDns, Resume, RotateKey, Sweep, TestNotify},
     model::{KeyName, Number, PolicyName, ProjectId, Target},
 };
 
-#[derive(clap::Subcommand)]
+#[derive(Clone, clap::Subcommand)]
 pub enum Which {
     /// Bring every resource in scope, or in one project or folder, back to policy
     Sweep {
@@ -41,7 +41,7 @@ pub enum Which {
         /// Remove only the records of this project's VMs
         #[arg(long)]
         project: Option<ProjectId>,
-        /// Approve this many removals across all projects, even with the brake on
+        /// Has no effect, since the records of a VM that is gone need no approval
         #[arg(long, value_name = "N")]
         max_deletes: Option<usize>,
     },
@@ -88,7 +88,7 @@ impl Which {
                 let policies = (!policies.is_empty()).then(|| policies.into_iter().collect());
                 Command::Sweep(Sweep { project, folder, policies, max_deletes, max_overwrites, dry_run, part: None })
             }
-            Which::Reconcile { targets } => Command::Reconcile(Targets { targets, dry_run }),
+            Which::Reconcile { targets } => Command::for_targets(targets, dry_run),
             Which::PruneDns { project, max_deletes } => {
                 Command::PruneDns(PruneDns { project, max_deletes, dry_run, part: None })
             }

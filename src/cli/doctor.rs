@@ -23,13 +23,13 @@ pub struct Args {
     #[command(flatten)]
     connection: Connection,
     /// Name this service account in the printed fixes. The checks always test the caller's own access
-    #[arg(long, env = "STEWARD_AGENT", value_name = "EMAIL", value_parser = email)]
+    #[arg(long, value_name = "EMAIL", value_parser = email)]
     agent: Option<String>,
     /// Check as if the policy file said `mode: enforce`
-    #[arg(long, env = "STEWARD_AS_ENFORCING")]
+    #[arg(long)]
     as_enforcing: bool,
     /// Check at most this many of the projects in scope
-    #[arg(long, env = "STEWARD_MAX_PROJECTS", value_name = "N", default_value_t = 500)]
+    #[arg(long, value_name = "N", default_value_t = 500)]
     max_projects: usize,
     #[command(flatten)]
     output: Output,
@@ -49,8 +49,8 @@ pub async fn run(args: Args) -> miette::Result<ExitCode> {
         config.mode = Mode::Enforce;
     }
     let agent = args.agent.as_deref().unwrap_or("$STEWARD_AGENT");
-    let Connection { api_endpoint, state, .. } = args.connection;
-    let report = doctor::examine(&config, api_endpoint, state.as_ref(), agent, args.max_projects).await;
+    let store = args.connection.store(&config);
+    let report = doctor::examine(&config, args.connection.api_endpoint, &store, agent, args.max_projects).await;
     match args.output.output {
         Format::Json => print_json(&report)?,
         Format::Text => print(text(&report))?,

@@ -23,13 +23,13 @@ pub struct Args {
     /// The key, written as projects/P/locations/L/keyRings/R/cryptoKeys/K
     key: KeyName,
     /// Ask about this version [default: every version but the primary]
-    #[arg(long, env = "STEWARD_KEY_VERSION", value_name = "N")]
+    #[arg(long, value_name = "N")]
     key_version: Option<u64>,
     /// Exit with code 3 while anything is, or may be, on that version
-    #[arg(long, env = "STEWARD_CHECK")]
+    #[arg(long)]
     check: bool,
     /// Do not count clusters, for which GKE names no version; give this once you have re-encrypted them
-    #[arg(long, env = "STEWARD_IGNORE_CLUSTERS")]
+    #[arg(long)]
     ignore_clusters: bool,
     #[command(flatten)]
     connection: Connection,

@@ -1,6 +1,9 @@
 //! The flags that several commands share.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use miette::IntoDiagnostic;
 use reqwest::Url;
@@ -11,8 +14,11 @@ use crate::{
     config::{Config, MAX_FILE_BYTES},
     engine::Engine,
     input::read_text,
-    state::{Location, State},
+    state::{State, StoreLocation},
 };
+
+/// Beside the policy file.
+const DEFAULT_STORE: &str = ".steward";
 
 #[derive(clap::Args)]
 pub struct ConfigFile {
@@ -34,30 +40,37 @@ pub struct Connection {
     /// Send every REST call to this base URL, with no credentials
     #[arg(long, global = true, env = "STEWARD_API_ENDPOINT", value_name = "URL", value_parser = http_url)]
     pub api_endpoint: Option<Url>,
-    /// Share the brakes, the pause and the results of sweeps through gs://BUCKET/PREFIX or a folder. Without it, nothing outlasts the process
+    /// Keep the pause, the brakes and the results of sweeps in gs://BUCKET/PREFIX or a folder [default: the policy file's `state`, or .steward beside that file]
     #[arg(long, global = true, env = "STEWARD_STATE", value_name = "URL")]
-    pub state: Option<Location>,
+    pub state: Option<StoreLocation>,
 }
 
 impl Connection {
-    pub fn state(&self, config: &Config) -> miette::Result<Arc<State>> {
-        Ok(Arc::new(match &self.state {
-            Some(location) => {
-                State::open(location, config.id.as_str(), self.api_endpoint.as_ref()).into_diagnostic()?
-            }
-            None => State::in_memory(),
-        }))
+    /// The store that the flag names, or else the one `in_file`.
+    pub fn named_store(&self, in_file: Option<&StoreLocation>) -> Option<StoreLocation> {
+        self.state.clone().or_else(|| Some(in_file?.relative_to(self.folder())))
+    }
+
+    pub fn store(&self, config: &Config) -> StoreLocation {
+        let beside_file = || StoreLocation::Folder(self.folder().join(DEFAULT_STORE));
+        self.named_store(config.state.as_ref()).unwrap_or_else(beside_file)
+    }
+
+    /// The policy file's folder. A file that is piped in has the current one.
+    fn folder(&self) -> &Path {
+        let path = &self.file.config;
+        path.parent().filter(|_| path.is_file() && !path.starts_with("/dev")).unwrap_or(Path::new(""))
     }
 
     pub fn engine(&self, config: Config, queue: Option<Arc<dyn Queue>>) -> miette::Result<Engine> {
-        let (http, state) = (Http::new(self.api_endpoint.clone()).into_diagnostic()?, self.state(&config)?);
-        let archive = self.archive(&config)?.unwrap_or_else(Archive::in_memory);
-        Ok(Engine::new(config, Arc::new(http), queue).with_state(state).with_archive(archive))
+        let http = Http::new(self.api_endpoint.clone()).into_diagnostic()?;
+        let state = State::open(&self.store(&config), config.id.as_str(), self.api_endpoint.as_ref());
+        let (state, archive) = (state.into_diagnostic()?, self.archive(&config)?);
+        Ok(Engine::new(config, Arc::new(http), queue).with_state(Arc::new(state)).with_archive(archive))
     }
 
-    pub fn archive(&self, config: &Config) -> miette::Result<Option<Archive>> {
-        let open = |location| Archive::open(location, config.id.as_str(), self.api_endpoint.as_ref());
-        self.state.as_ref().map(open).transpose().into_diagnostic()
+    pub fn archive(&self, config: &Config) -> miette::Result<Archive> {
+        Archive::open(&self.store(config), config.id.as_str(), self.api_endpoint.as_ref()).into_diagnostic()
     }
 }
 
@@ -75,6 +88,6 @@ pub enum Format {
 #[derive(clap::Args)]
 pub struct Output {
     /// Print text for people or JSON for scripts
-    #[arg(long, global = true, env = "STEWARD_OUTPUT", default_value = "text")]
+    #[arg(long, global = true, default_value = "text")]
     pub output: Format,
 }

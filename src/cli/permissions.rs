@@ -13,7 +13,7 @@ use crate::{engine::word, intake, policy};
 #[derive(clap::Args)]
 pub struct Args {
     /// The agent's service account; the sink's filter leaves out the audit entries that this account causes
-    #[arg(long, env = "STEWARD_AGENT", value_name = "EMAIL", default_value = "AGENT")]
+    #[arg(long, value_name = "EMAIL", default_value = "AGENT")]
     agent: String,
     #[command(flatten)]
     output: Output,

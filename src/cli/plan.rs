@@ -24,13 +24,13 @@ pub struct Args {
     #[command(flatten)]
     request: Request<Output>,
     /// Exit with code 3 if anything would change or, with --against, if anything differs
-    #[arg(long, env = "STEWARD_CHECK")]
+    #[arg(long)]
     check: bool,
     /// Count the changes by rule and action, with a few examples of each, removals and overwrites first
-    #[arg(long, env = "STEWARD_SUMMARY")]
+    #[arg(long)]
     summary: bool,
     /// Show only what the policy file does differently from this older one
-    #[arg(long, env = "STEWARD_AGAINST", value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     against: Option<PathBuf>,
     #[command(flatten)]
     files: Files,
@@ -46,7 +46,7 @@ enum Format {
 #[derive(clap::Args)]
 struct Output {
     /// Print text for people, JSON for scripts or Markdown for a pull request
-    #[arg(long, env = "STEWARD_OUTPUT", default_value = "text")]
+    #[arg(long, default_value = "text")]
     output: Format,
 }
 
@@ -59,7 +59,9 @@ pub async fn run(args: Args) -> miette::Result<ExitCode> {
         let source = args.files.open(connection, &[&new]).await?;
         return args.show_plan(plan(source.engine(new)?, request.origin(CAUSE)).await);
     };
-    let old = ConfigFile { config: path.clone() }.load()?;
+    let mut old = ConfigFile { config: path.clone() }.load()?;
+    // A pause or a brake is no difference between the files.
+    old.state = new.state.clone();
     let source = args.files.open(connection, &[&new, &old]).await?;
     let [new, old] = share_one_reading([new, old], |config| source.engine(config))?;
     // Side by side, because each engine paces its calls, even those that the other has made.

@@ -100,7 +100,7 @@ pub fn outcome(outcome: &Outcome) -> String {
     text.extend(outcome.refusals.iter().map(|why| format!("{} {}", style("refused").red().bold(), plain(why))));
     text.extend(outcome.notifications.iter().map(notification));
     text.extend(remarks(outcome));
-    if outcome.changes.iter().any(|change| matches!(change.hold, Some(Hold::BrakeOn | Hold::TooManyDeletes))) {
+    if outcome.changes.iter().any(|change| change.hold == Some(Hold::BrakeOn)) {
         text.push(approval(outcome.to_approve));
     }
     text.push(style(totals(&outcome.totals)).bold().to_string());
@@ -112,6 +112,7 @@ pub fn remarks(outcome: &Outcome) -> Vec<String> {
     let mut text = Vec::new();
     text.extend(outcome.projects.as_ref().map(projects));
     text.extend(outcome.notes.iter().map(|note| format!("Nothing matched: {}.", plain(note))));
+    text.extend(outcome.store_outage.iter().map(|why| format!("The state store cannot be used: {}.", plain(why))));
     if !outcome.later.is_empty() {
         text.push(format!("In transit, and worth another look: {}.", count(outcome.later.len(), "resource")));
     }
@@ -123,7 +124,7 @@ pub fn remarks(outcome: &Outcome) -> Vec<String> {
     text
 }
 
-pub fn approval(ToApprove { max_deletes, max_overwrites, .. }: ToApprove) -> String {
+pub fn approval(ToApprove { max_deletes, max_overwrites }: ToApprove) -> String {
     format!("To approve all of this, add --max-deletes {max_deletes} --max-overwrites {max_overwrites}.")
 }
 

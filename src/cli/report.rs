@@ -49,25 +49,25 @@ pub struct Args {
     #[command(flatten)]
     connection: Connection,
     /// Write the report in this format [default: the file extension of --out, or html]
-    #[arg(long, alias = "output", env = "STEWARD_FORMAT")]
+    #[arg(long, alias = "output")]
     format: Option<Format>,
     /// Write the report to this file instead of standard output
-    #[arg(long, env = "STEWARD_OUT", value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// List the exemptions that end within this many days
-    #[arg(long, env = "STEWARD_EXPIRING_DAYS", value_name = "DAYS", default_value_t = 30)]
+    #[arg(long, value_name = "DAYS", default_value_t = 30)]
     expiring_days: u16,
     /// Put this table in the CSV or JSON, or show it first on the page
-    #[arg(long, env = "STEWARD_TABLE", default_value = "findings")]
+    #[arg(long, default_value = "findings")]
     table: TableName,
     /// Sum the disks' gigabytes by this label's value; in CSV, the sums take the table's place
-    #[arg(long, env = "STEWARD_GROUP_BY", value_name = "LABEL")]
+    #[arg(long, value_name = "LABEL")]
     group_by: Option<LabelKey>,
-    /// Use the results that sweeps have left in --state, and call no other API
-    #[arg(long, env = "STEWARD_STORED")]
+    /// Use the results that sweeps have left in the state store, and call no other API
+    #[arg(long)]
     stored: bool,
     /// With --stored, look this far back for results and for the trend
-    #[arg(long, env = "STEWARD_DAYS", value_name = "DAYS", default_value_t = 90)]
+    #[arg(long, value_name = "DAYS", default_value_t = 90)]
     days: u16,
     #[command(flatten)]
     files: Files,
@@ -83,13 +83,13 @@ impl Args {
     }
 
     /// What the report says that it was read from.
-    fn source(&self) -> String {
+    fn source(&self, config: &Config) -> String {
         let (files, connection) = (self.files.paths(), &self.connection);
-        plain(&match (&connection.state, &connection.api_endpoint) {
-            (Some(state), _) if self.stored => format!("the results stored in {state}"),
+        plain(&match &connection.api_endpoint {
+            _ if self.stored => format!("the results stored in {}", connection.store(config)),
             _ if !files.is_empty() => format!("{}, on the simulator", files.join(", ")),
-            (_, Some(endpoint)) => endpoint.origin().ascii_serialization(),
-            (_, None) => "Google Cloud".into(),
+            Some(endpoint) => endpoint.origin().ascii_serialization(),
+            None => "Google Cloud".into(),
         })
     }
 
@@ -102,7 +102,7 @@ impl Args {
             _ => Err(miette!("results are stored by project, so with --stored a target is projects/ID")),
         };
         let only = self.targets.iter().map(project).collect::<miette::Result<Vec<_>>>()?;
-        let archive = self.connection.archive(config)?.ok_or(miette!("--stored needs --state, or STEWARD_STATE"))?;
+        let archive = self.connection.archive(config)?;
         Survey::stored(&archive, config, &only, self.days).await.into_diagnostic()
     }
 }
@@ -120,7 +120,7 @@ pub async fn run(args: &Args) -> miette::Result<ExitCode> {
         (Survey::take(&source.engine(parse()?)?, &args.targets, SweepProgressBar::new()).await, source.assumptions())
     };
     let group_by = args.group_by.as_ref().map(|label| label.0.as_str());
-    let options = Options { source: args.source(), assumptions, expiring_days: args.expiring_days, group_by };
+    let options = Options { source: args.source(&config), assumptions, expiring_days: args.expiring_days, group_by };
     let report = Report::new(&config, &survey, options);
     let text = match format {
         Format::Html => report.html(args.table.into())?,

@@ -22,13 +22,13 @@ pub struct Request<O: clap::Args = Output> {
     #[command(flatten)]
     pub output: O,
     /// Also list the resources that are compliant, that no rule selects or that have nothing to copy; a sweep otherwise only counts them
-    #[arg(long, env = "STEWARD_ALL")]
+    #[arg(long)]
     all: bool,
     /// Approve this many removals across all projects, even with the brake on
-    #[arg(long, env = "STEWARD_MAX_DELETES", value_name = "N")]
+    #[arg(long, value_name = "N")]
     max_deletes: Option<usize>,
     /// Approve this many label overwrites across all projects, even with the brake on
-    #[arg(long, env = "STEWARD_MAX_OVERWRITES", value_name = "N")]
+    #[arg(long, value_name = "N")]
     max_overwrites: Option<usize>,
     /// Names this run, so that its second looks share its approval.
     #[arg(skip = uuid::Uuid::new_v4().to_string())]

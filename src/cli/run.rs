@@ -2,8 +2,6 @@
 
 use std::{process::ExitCode, sync::Arc};
 
-use miette::bail;
-
 use super::{
     commands::Which,
     options::{Connection, Output},
@@ -22,7 +20,7 @@ pub struct Args {
     #[command(flatten)]
     connection: Connection,
     /// Show the changes that the command would make, without making them
-    #[arg(long, global = true, env = "STEWARD_DRY_RUN")]
+    #[arg(long, global = true)]
     dry_run: bool,
     #[command(flatten)]
     output: Output,
@@ -30,15 +28,18 @@ pub struct Args {
 
 pub async fn run(args: Args) -> miette::Result<ExitCode> {
     let command = args.command.into_command(args.dry_run)?;
-    if matches!(command, Command::Pause(_) | Command::Resume(_)) && args.connection.state.is_none() {
-        bail!("`{}` acts on the agent's state store; name that with --state or STEWARD_STATE", command.name());
+    let config = args.connection.file.load()?;
+    if matches!(command, Command::Pause(_) | Command::Resume(_)) {
+        eprintln!("This holds for whatever keeps its state in {}.", args.connection.store(&config));
     }
-    let engine = args.connection.engine(args.connection.file.load()?, None)?;
+    let engine = args.connection.engine(config, None)?;
+    // The second looks of this run share its approval.
+    let approval = Approval { sweep: uuid::Uuid::new_v4().to_string(), ..Approval::default() };
     let origin = || Origin {
         cause: format!("steward run {}", command.name()),
         detail: Detail::Notable,
         watcher: Some(Arc::new(SweepProgressBar::new())),
-        approval: Approval::default(),
+        approval: approval.clone(),
     };
     show(&run_to_the_end(&engine, &command, args.dry_run, origin).await?, args.output.output)
 }

@@ -1,22 +1,24 @@
-//! `steward send`: checks a command as the agent will, and publishes it.
+//! `steward send`: checks a command as the agent will, and publishes it. A pause also goes straight into the store.
 
 use std::{process::ExitCode, time::Duration};
 
 use miette::{IntoDiagnostic, WrapErr, miette};
-use reqwest::Url;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     commands::Which,
-    options::{Format, Output, http_url},
+    options::{Connection, Format, Output},
     output::{print, print_json},
     waiting::Progress,
 };
 use crate::{
     archive::Receipts,
     cloud::pubsub::{Queue, Topic},
-    model::{TopicName, Tracking},
-    state::Location,
+    config::{Heading, MAX_FILE_BYTES},
+    input::read_text,
+    intake::{Command, PauseWrites},
+    model::{StoreLocation, TopicName, Tracking},
+    state::State,
 };
 
 #[derive(clap::Args)]
@@ -28,67 +30,120 @@ pub struct Args {
     #[arg(visible_alias = "topic")]
     commands_topic: Option<TopicName>,
     /// Ask the agent to log the changes that it would make, without making them
-    #[arg(long, global = true, env = "STEWARD_DRY_RUN")]
+    #[arg(long, global = true)]
     dry_run: bool,
     /// Print the message instead of publishing it
-    #[arg(long, global = true, env = "STEWARD_PRINT")]
+    #[arg(long, global = true)]
     print: bool,
     /// Follow the command to its end, through the agent's state store, and exit by its outcome
-    #[arg(long, global = true, env = "STEWARD_WAIT")]
+    #[arg(long, global = true)]
     wait: bool,
     /// With --wait, give up after this long
-    #[arg(long, global = true, env = "STEWARD_TIMEOUT", value_name = "SECONDS", default_value_t = 3600)]
+    #[arg(long, global = true, value_name = "SECONDS", default_value_t = 3600)]
     timeout: u32,
-    /// With --wait, the agent's state store: gs://BUCKET/PREFIX or a folder
-    #[arg(long, global = true, env = "STEWARD_STATE", value_name = "URL")]
-    state: Option<Location>,
-    /// With --wait, look for the bucket at this base URL, with no credentials
-    #[arg(long, global = true, env = "STEWARD_API_ENDPOINT", value_name = "URL", value_parser = http_url)]
-    api_endpoint: Option<Url>,
+    #[command(flatten)]
+    connection: Connection,
     #[command(flatten)]
     output: Output,
 }
 
-impl Args {
-    /// Opened before anything is published, so that a mistake here sends nothing.
-    fn receipts(&self) -> miette::Result<Option<Receipts>> {
-        if !self.wait {
-            return Ok(None);
+pub async fn run(args: Args) -> miette::Result<ExitCode> {
+    let Args { connection, commands_topic, .. } = &args;
+    let command = args.command.clone().into_command(args.dry_run)?;
+    if args.print {
+        return print(command.message(None)).map(|()| ExitCode::SUCCESS);
+    }
+    // Opened before anything is published, so that a mistake here sends nothing.
+    let receipts = args.wait.then(|| receipts(connection)).transpose()?;
+    let tracking = args.wait.then(|| Tracking::of_new_command(uuid::Uuid::new_v4(), jiff::Timestamp::now()));
+    let publish = publish(commands_topic.clone(), command.message(tracking.as_ref()));
+    let Delivered { message_id, paused_in, is_sure } = match &command {
+        Command::Pause(PauseWrites { reason, dry_run: false }) => pause(connection, reason, publish).await?,
+        _ => Delivered { message_id: Some(publish.await?), paused_in: None, is_sure: true },
+    };
+
+    let is_text = args.output.output == Format::Text;
+    let mut answer = json!({"message_id": message_id, "command": command.message(None)});
+    if let Some(store) = paused_in {
+        answer["paused_in"] = json!(store);
+        is_text.then(|| print(format_args!("Paused in {store}. Every write stops within 15 seconds."))).transpose()?;
+    }
+    if let Some(id) = message_id.as_ref().filter(|_| is_text) {
+        print(format_args!("Published {} as message {id}.", command.message(None)))?;
+    }
+    let mut has_succeeded = is_sure;
+    if let Some((receipts, tracking)) = receipts.zip(tracking).filter(|_| message_id.is_some()) {
+        let progress = Progress::follow(&receipts, tracking, Duration::from_secs(args.timeout.into())).await;
+        has_succeeded = progress.has_succeeded();
+        answer["result"] = json!(progress);
+        is_text.then(|| print(progress)).transpose()?;
+    }
+    if !is_text {
+        print_json(&answer)?;
+    }
+    Ok(if has_succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+struct Delivered {
+    message_id: Option<String>,
+    paused_in: Option<StoreLocation>,
+    /// False if the store refused a pause, so that only its message is under way.
+    is_sure: bool,
+}
+
+async fn publish(topic: Option<TopicName>, message: Value) -> miette::Result<String> {
+    let topic = topic.ok_or(miette!("name the topic with --commands-topic or STEWARD_COMMANDS_TOPIC"))?;
+    let publish = async { Topic::connect(topic).await?.publish(message.to_string().into()).await };
+    publish.await.into_diagnostic().wrap_err("cannot publish the command")
+}
+
+/// Goes both ways at once, so that neither can hold up the other. The message puts the pause into the agent's log.
+async fn pause(
+    connection: &Connection,
+    reason: &Option<String>,
+    publish: impl Future<Output = miette::Result<String>>,
+) -> miette::Result<Delivered> {
+    let (stored, published) = tokio::join!(store_pause(connection, reason.clone()), publish);
+    let may_wait = "The pause is only a message, which may wait behind sweeps; add --wait to see it arrive.";
+    match (stored, published) {
+        (Ok(Some(store)), published) => {
+            let message_id = published.inspect_err(|error| eprintln!("No message was sent: {error:#}")).ok();
+            Ok(Delivered { message_id, paused_in: Some(store), is_sure: true })
         }
-        let location = self.state.as_ref().ok_or(miette!("--wait needs the agent's --state, or STEWARD_STATE"))?;
-        Receipts::open(location, self.api_endpoint.as_ref()).into_diagnostic().map(Some)
+        (Ok(None), published) => {
+            let message_id = Some(published?);
+            eprintln!("There is no policy file here that names its `state`. {may_wait}");
+            Ok(Delivered { message_id, paused_in: None, is_sure: true })
+        }
+        (Err(error), Ok(id)) => {
+            eprintln!("{error:#}\n{may_wait}");
+            Ok(Delivered { message_id: Some(id), paused_in: None, is_sure: false })
+        }
+        (Err(store), Err(topic)) => Err(miette!("nothing is paused\n{store:#}\n{topic:#}")),
     }
 }
 
-pub async fn run(args: Args) -> miette::Result<ExitCode> {
-    let waiting = args
-        .receipts()?
-        .filter(|_| !args.print)
-        .map(|receipts| (receipts, Tracking::of_new_command(uuid::Uuid::new_v4(), jiff::Timestamp::now())));
-    let command = args.command.into_command(args.dry_run)?;
-    let plain_message = command.message(None);
-    if args.print {
-        print(&plain_message)?;
-        return Ok(ExitCode::SUCCESS);
+/// Returns the store, or nothing if none is known.
+async fn store_pause(connection: &Connection, reason: Option<String>) -> miette::Result<Option<StoreLocation>> {
+    let Some(Heading { id, state }) = heading(connection)? else { return Ok(None) };
+    let Some(store) = connection.named_store(state.as_ref()) else { return Ok(None) };
+    let state = State::open(&store, id.as_str(), connection.api_endpoint.as_ref()).into_diagnostic()?;
+    state.request_pause(reason).await.into_diagnostic().wrap_err_with(|| format!("cannot pause in {store}"))?;
+    Ok(Some(store))
+}
+
+fn receipts(connection: &Connection) -> miette::Result<Receipts> {
+    let in_file = if connection.state.is_none() { heading(connection)?.and_then(|it| it.state) } else { None };
+    let store = connection.named_store(in_file.as_ref());
+    let store = store.ok_or(miette!("--wait needs the agent's --state, or a policy file that names its `state`"))?;
+    Receipts::open(&store, connection.api_endpoint.as_ref()).into_diagnostic()
+}
+
+/// A command can be sent with no policy file at hand.
+fn heading(connection: &Connection) -> miette::Result<Option<Heading>> {
+    let path = &connection.file.config;
+    if !path.exists() && path != "-" {
+        return Ok(None);
     }
-    let name = args.commands_topic.ok_or(miette!("name the topic with --commands-topic or STEWARD_COMMANDS_TOPIC"))?;
-    let message = command.message(waiting.as_ref().map(|(_, tracking)| tracking));
-    let publish = async { Topic::connect(name).await?.publish(message.to_string().into()).await };
-    let id = publish.await.into_diagnostic().wrap_err("cannot publish the command")?;
-    let mut answer = json!({"message_id": id, "command": plain_message});
-    if args.output.output == Format::Text {
-        print(format_args!("Published {plain_message} as message {id}."))?;
-    }
-    let mut progress = None;
-    if let Some((receipts, tracking)) = waiting {
-        let ended = Progress::follow(&receipts, tracking, Duration::from_secs(args.timeout.into())).await;
-        answer["result"] = json!(ended);
-        progress = Some(ended);
-    }
-    match (args.output.output, &progress) {
-        (Format::Text, Some(progress)) => print(progress)?,
-        (Format::Text, None) => {}
-        (Format::Json, _) => print_json(&answer)?,
-    }
-    Ok(if progress.is_none_or(|it| it.has_succeeded()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(Some(Heading::parse(&path.display().to_string(), &read_text(path, MAX_FILE_BYTES)?)?))
 }

@@ -12,10 +12,11 @@ use super::{
 };
 use crate::{
     cloud::pubsub::{Queue, Topic},
-    config::Destination,
-    model::{SubscriptionName, TopicName},
+    config::{Config, Destination, Mode},
+    model::{StoreLocation, SubscriptionName, TopicName},
     notify,
     server::{self, GOOGLE_KEYS, Route, Settings, Verifier},
+    state::probe,
     telemetry::{Export, LogFormat},
 };
 
@@ -113,6 +114,20 @@ impl Args {
     }
 }
 
+/// An agent must not write where nobody could pause it.
+async fn check_folder_store(connection: &Connection, config: &Config) -> miette::Result<()> {
+    let store @ StoreLocation::Folder(_) = &connection.store(config) else { return Ok(()) };
+    if on_cloud_run() {
+        tracing::warn!(%store, "the state is in a folder, which other instances share only if it is a mounted volume");
+    }
+    if config.mode == Mode::Enforce
+        && let Err(error) = probe(store, config.id.as_str(), None).await
+    {
+        bail!(help = "Name a bucket or another folder with `state` in the policy file.", "cannot use {store}: {error}");
+    }
+    Ok(())
+}
+
 pub async fn run(args: Args) -> miette::Result<ExitCode> {
     let (address, config) = (args.address()?, args.connection.file.load()?);
     for warning in config.warnings(jiff::Timestamp::now()) {
@@ -125,6 +140,7 @@ pub async fn run(args: Args) -> miette::Result<ExitCode> {
             tracing::warn!(rule = rule.name.as_str(), why, "a notify rule has nowhere to send");
         }
     }
+    check_folder_store(&args.connection, &config).await?;
     let queue: Option<Arc<dyn Queue>> = match args.commands_topic {
         Some(name) => Some(Arc::new(Topic::connect(name).await.into_diagnostic()?)),
         None => None,

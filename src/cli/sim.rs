@@ -17,17 +17,17 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Args {
     /// Simulate the world in this YAML file [default: the demo's world]
-    #[arg(long, env = "STEWARD_WORLD", value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     world: Option<PathBuf>,
     /// Add the saved output of `gcloud compute instances list --format=json` or `disks list` to the world; repeat the
     /// flag to add more files
-    #[arg(long, env = "STEWARD_INVENTORY", value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     inventory: Vec<PathBuf>,
     /// Listen on this address, which must be a loopback address
     #[arg(long, env = "STEWARD_LISTEN", value_name = "ADDRESS:PORT", default_value = "127.0.0.1:8089")]
     listen: SocketAddr,
     /// Deliver audit entries to this loopback URL, such as http://127.0.0.1:8080/events
-    #[arg(long, env = "STEWARD_PUSH", value_name = "URL", value_parser = http_url)]
+    #[arg(long, value_name = "URL", value_parser = http_url)]
     push: Option<Url>,
 }
 

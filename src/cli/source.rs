@@ -12,12 +12,12 @@ use crate::{config::Config, engine::Engine};
 pub struct Files {
     /// Read the simulated world in this file, which needs no credentials
     #[cfg(feature = "sim")]
-    #[arg(long, env = "STEWARD_WORLD", value_name = "FILE", conflicts_with = "api_endpoint")]
+    #[arg(long, value_name = "FILE", conflicts_with = "api_endpoint")]
     world: Option<PathBuf>,
     /// Read the saved output of `gcloud compute instances list --format=json` or `disks list`, which needs no
     /// credentials; repeat the flag to add more files
     #[cfg(feature = "sim")]
-    #[arg(long, env = "STEWARD_INVENTORY", value_name = "FILE", conflicts_with = "api_endpoint")]
+    #[arg(long, value_name = "FILE", conflicts_with = "api_endpoint")]
     inventory: Vec<PathBuf>,
 }
 

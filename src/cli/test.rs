@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long, env = "STEWARD_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
     /// Also write the results to this file, as JUnit XML
-    #[arg(long, env = "STEWARD_JUNIT", value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
     #[command(flatten)]
     output: Output,

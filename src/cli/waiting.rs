@@ -105,7 +105,7 @@ impl fmt::Display for Progress {
             (Ending::Done, _) => write!(f, "Done, in {}.", count(*parts_finished, "part")),
             (Ending::Failed, _) => write!(f, "Failed, in {}.", count(*parts_finished, "part")),
             (Ending::TimedOut, 0) => {
-                write!(f, "No agent has finished the command yet. See that one is running, with this same --state.")
+                write!(f, "No agent has finished the command yet. See that one is running, with this same state store.")
             }
             (Ending::TimedOut, _) => {
                 write!(f, "Stopped waiting with {} left. The command goes on.", count(*parts_left, "part"))

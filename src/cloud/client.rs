@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::{Call, Needs, SharedReads, Transport, errors, limits::Limits, transport::Purpose};
-use crate::model::{Failure, FailureKind, ProjectId};
+use crate::model::{Failure, FailureKind, Hold, ProjectId};
 
 const MAX_RETRIES: usize = 6;
 /// A read that hangs takes a minute to fail, and is not worth many more.
@@ -26,7 +26,8 @@ const RETRY_RATE_LIMIT_FOR: Duration = Duration::from_secs(75);
 
 /// Asked before every write is sent, and before every retry of one.
 pub trait WriteGate: Send + Sync {
-    fn is_paused(&self) -> BoxFuture<'_, bool>;
+    /// Why nothing may be written now, if that is so.
+    fn hold(&self) -> BoxFuture<'_, Option<Hold>>;
 }
 
 pub struct Cloud {
@@ -74,11 +75,10 @@ impl Cloud {
     }
 
     async fn pass_gate(&self, call: &Call) -> Result<(), Failure> {
-        match &self.gate {
-            Some(gate) if call.purpose == Purpose::Write && gate.is_paused().await => {
-                Err(call.failure(FailureKind::Busy, "not sent, because the deployment is paused"))
-            }
-            Some(_) | None => Ok(()),
+        let Some(gate) = self.gate.as_ref().filter(|_| call.purpose == Purpose::Write) else { return Ok(()) };
+        match gate.hold().await {
+            Some(hold) => Err(call.failure(FailureKind::Busy, format!("not sent: {}", hold.explanation()))),
+            None => Ok(()),
         }
     }
 

@@ -19,6 +19,8 @@ const PATIENCE: Duration = Duration::from_secs(20);
 /// Every call meets the same failure, and must not each ask the token server again.
 const REBUILD_EVERY: Duration = Duration::from_secs(5);
 
+const LOG_IN_AGAIN: &str = "the login has expired; run `gcloud auth application-default login`: ";
+
 pub fn application_default() -> Result<Credentials, BuildError> {
     Renewing::new(|| Builder::default().build()).map(Credentials::from)
 }
@@ -60,7 +62,9 @@ impl CredentialsProvider for Renewing {
             Err(_) => format!("no token came in {} seconds", PATIENCE.as_secs()),
         };
         self.rebuild();
-        Err(CredentialsError::from_msg(true, cause))
+        // OAuth's code for a refresh token that has expired or been revoked.
+        let hint = if cause.contains("invalid_grant") { LOG_IN_AGAIN } else { "" };
+        Err(CredentialsError::from_msg(true, format!("{hint}{cause}")))
     }
 
     async fn universe_domain(&self) -> Option<String> {

@@ -15,6 +15,7 @@ const MAX_BYTES: usize = 100_000;
 #[serde(rename_all = "camelCase")]
 struct WireZone {
     dns_name: String,
+    visibility: Option<String>,
     #[serde(default)]
     private_visibility_config: Visibility,
     forwarding_config: Option<IgnoredAny>,
@@ -68,6 +69,7 @@ impl Cloud {
         Ok(Zone {
             name: name.clone(),
             dns_name: zone.dns_name.to_lowercase(),
+            is_public: !zone.visibility.is_some_and(|it| it.eq_ignore_ascii_case("private")),
             networks: zone.private_visibility_config.networks.into_iter().map(|it| it.network_url).collect(),
             takes_records: special.iter().all(Option::is_none),
         })

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, fmt::Display, time::Duration};
 
 use futures::future::BoxFuture;
-use google_cloud_auth::credentials::anonymous;
+use google_cloud_auth::credentials::{Credentials, anonymous};
 use google_cloud_pubsub::{
     client::{Publisher, Subscriber},
     model::Message,
@@ -46,15 +46,21 @@ fn unreachable(name: impl Display) -> PubSubError {
     PubSubError::new(name, format!("no answer from {broker} in {} seconds", PATIENCE.as_secs()))
 }
 
+fn credentials(name: impl Display) -> Result<Credentials, PubSubError> {
+    match emulator() {
+        Some(_) => Ok(anonymous::Builder::new().build()),
+        None => application_default().map_err(|error| PubSubError::new(name, error)),
+    }
+}
+
 /// The builders share their method names but no trait.
 macro_rules! connect {
-    ($builder:expr, $name:expr) => {
+    ($builder:expr, $name:expr, $credentials:expr) => {
         match emulator() {
-            Some(host) => {
-                $builder.with_endpoint(format!("http://{host}")).with_credentials(anonymous::Builder::new().build())
-            }
-            None => $builder.with_credentials(application_default().map_err(|error| PubSubError::new(&$name, error))?),
+            Some(host) => $builder.with_endpoint(format!("http://{host}")),
+            None => $builder,
         }
+        .with_credentials($credentials)
         .build()
         .await
         .map_err(|error| PubSubError::new(&$name, error))
@@ -64,15 +70,20 @@ macro_rules! connect {
 pub struct Topic {
     name: TopicName,
     publisher: Publisher,
+    credentials: Credentials,
 }
 
 impl Topic {
     pub async fn connect(name: TopicName) -> Result<Self, PubSubError> {
-        Ok(Self { publisher: connect!(Publisher::builder(name.to_string()), name)?, name })
+        let credentials = credentials(&name)?;
+        let publisher = connect!(Publisher::builder(name.to_string()), name, credentials.clone())?;
+        Ok(Self { name, publisher, credentials })
     }
 
     /// Succeeds only once the broker has the message.
     pub async fn send(&self, data: Vec<u8>, mut attributes: HashMap<String, String>) -> Result<String, PubSubError> {
+        // The library would keep trying with credentials that fail, and so make it look like a silent broker.
+        self.credentials.headers(Default::default()).await.map_err(|error| PubSubError::new(&self.name, error))?;
         TraceContextPropagator::new().inject_context(&tracing::Span::current().context(), &mut attributes);
         attributes.retain(|_, value| !value.is_empty());
         let sent = self.publisher.publish(Message::new().set_data(data).set_attributes(attributes));
@@ -90,13 +101,13 @@ impl Queue for Topic {
 /// A subscriber, once the broker has shown that it is there and has the subscription.
 pub async fn subscriber(name: &SubscriptionName) -> Result<Subscriber, PubSubError> {
     probe(name).await?;
-    connect!(Subscriber::builder(), name)
+    connect!(Subscriber::builder(), name, credentials(name)?)
 }
 
 /// A streaming pull on a broker that is down just waits, so this asks a question that has an answer.
 pub async fn probe(name: &SubscriptionName) -> Result<(), PubSubError> {
     use google_cloud_gax::error::rpc::Code;
-    let admin = connect!(google_cloud_pubsub::client::SubscriptionAdmin::builder(), name)?;
+    let admin = connect!(google_cloud_pubsub::client::SubscriptionAdmin::builder(), name, credentials(name)?)?;
     let answer = tokio::time::timeout(PATIENCE, admin.get_subscription().set_subscription(name.to_string()).send());
     match answer.await.map_err(|_| unreachable(name))? {
         Ok(_) => Ok(()),

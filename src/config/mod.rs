@@ -3,6 +3,7 @@
 mod checks;
 mod diagnostics;
 mod excerpt;
+mod heading;
 mod hiding;
 mod index;
 mod rollout;
@@ -19,6 +20,7 @@ use std::{collections::BTreeSet, num::NonZeroU32};
 pub use checks::Check;
 use checks::CheckEntry;
 pub use diagnostics::{Booleans, Problem, Problems, parse_yaml};
+pub use heading::Heading;
 use index::Index;
 pub use rollout::Rollout;
 pub use rules::{
@@ -42,7 +44,7 @@ pub use {
     selector::{MAX_EXPRESSION_BYTES, MAX_EXPRESSION_DEPTH},
 };
 
-use crate::model::{FieldsRead, KeyName, Number, PolicyName, ProjectId, ZoneRef};
+use crate::model::{FieldsRead, KeyName, Number, PolicyName, ProjectId, StoreLocation, ZoneRef};
 
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 /// What Secret Manager holds, where the Terraform module keeps the file.
@@ -62,6 +64,11 @@ pub struct Config {
     pub mode: Mode,
     /// The projects to look after.
     pub scope: At<Scope>,
+    /// Where the pause, the brakes and the results of sweeps are kept: `gs://BUCKET/PREFIX`, or a folder's path from
+    /// this file. Default: the folder `.steward` beside this file.
+    #[serde(default, deserialize_with = "scalars::not_blank")]
+    #[schemars(with = "Option<String>")]
+    pub state: Option<StoreLocation>,
     /// Whether the label `steward-ignore=true` exempts a resource, or everything in a project.
     #[serde(default = "yes")]
     pub allow_ignore_label: bool,
@@ -163,13 +170,21 @@ pub struct Limits {
     pub reads_per_minute: NonZeroU32,
     /// API writes a minute, for each project and instance. Calls over the limit are delayed, never dropped.
     pub writes_per_minute: NonZeroU32,
-    /// The most removals in an hour, for the whole deployment; the one that would pass it sets a brake. It is also the
-    /// most DNS names and schedule attachments that one project's sweep may remove, counting those of deleted VMs. If
-    /// the sweep would remove more, it removes none and reports a finding.
+    /// The most removals in an hour, for the whole deployment; the one that would pass it sets a brake.
     pub max_deletes: usize,
     /// The most resources in an hour, for the whole deployment, on which a label's value is replaced or pruned; the one
-    /// that would pass it sets a brake. Default: no limit.
-    pub max_overwrites: Option<usize>,
+    /// that would pass it sets a brake.
+    #[schemars(with = "usize")]
+    max_overwrites: Option<usize>,
+}
+
+const DEFAULT_MAX_OVERWRITES: usize = 200;
+
+impl Limits {
+    /// A field that is left blank counts as absent.
+    pub fn max_overwrites(&self) -> usize {
+        self.max_overwrites.unwrap_or(DEFAULT_MAX_OVERWRITES)
+    }
 }
 
 impl Default for Limits {
@@ -178,7 +193,7 @@ impl Default for Limits {
             reads_per_minute: const { NonZeroU32::new(1200).unwrap() },
             writes_per_minute: const { NonZeroU32::new(600).unwrap() },
             max_deletes: 100,
-            max_overwrites: None,
+            max_overwrites: Some(DEFAULT_MAX_OVERWRITES),
         }
     }
 }

@@ -21,7 +21,7 @@ use crate::{
     cloud::{Cloud, Http, diagnosis::Place},
     config::Config,
     model::{Api, Failure, FailureKind, Missed, Parent, View},
-    state::Location,
+    state::StoreLocation,
 };
 
 const READS_AT_ONCE: usize = 16;
@@ -33,7 +33,7 @@ const MAX_ROUNDS: usize = 32;
 pub async fn examine(
     config: &Config,
     endpoint: Option<Url>,
-    state: Option<&Location>,
+    state: &StoreLocation,
     agent: &str,
     max_projects: usize,
 ) -> Report {
@@ -48,7 +48,7 @@ pub async fn examine(
         Err(error) => report.gap(Area::Credentials, "caller", error, [fixes::log_in()]),
     }
     // A bucket needs the same credentials, and one gap says enough about those.
-    if !(report.has_gap_in(Area::Credentials) && matches!(state, Some(Location::Bucket { .. }))) {
+    if !(report.has_gap_in(Area::Credentials) && matches!(state, StoreLocation::Bucket { .. })) {
         store::check(&mut report, state, config.id.as_str(), endpoint.as_ref(), agent).await;
     }
     notify::check(&mut report, config);

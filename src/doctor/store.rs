@@ -5,15 +5,10 @@ use reqwest::Url;
 use super::{Area, Report, fixes};
 use crate::{
     model::Controls,
-    state::{Location, ProbeError, State, probe},
+    state::{ProbeError, State, StoreLocation, probe},
 };
 
-pub async fn check(report: &mut Report, location: Option<&Location>, id: &str, endpoint: Option<&Url>, agent: &str) {
-    let Some(location) = location else {
-        let meaning = "no --state is given, so each process has its own budgets, brakes and pause, \
-                       and forgets them when it ends";
-        return report.ok(Area::State, "memory", meaning);
-    };
+pub async fn check(report: &mut Report, location: &StoreLocation, id: &str, endpoint: Option<&Url>, agent: &str) {
     let is_usable = match probe(location, id, endpoint).await {
         Ok(()) => {
             report.ok(Area::State, location, "objects can be created, read, listed and deleted");
@@ -37,9 +32,9 @@ pub async fn check(report: &mut Report, location: Option<&Location>, id: &str, e
     show(report, &state.controls().await);
 }
 
-fn fix(location: &Location, error: &ProbeError, agent: &str) -> Vec<String> {
+fn fix(location: &StoreLocation, error: &ProbeError, agent: &str) -> Vec<String> {
     match (location, error) {
-        (Location::Bucket { bucket, .. }, ProbeError::Cannot { .. }) => vec![fixes::grant_bucket(agent, bucket)],
+        (StoreLocation::Bucket { bucket, .. }, ProbeError::Cannot { .. }) => vec![fixes::grant_bucket(agent, bucket)],
         _ => Vec::new(),
     }
 }

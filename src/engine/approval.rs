@@ -21,14 +21,14 @@ impl Approval {
         Self { covers_everything: true, ..Self::default() }
     }
 
-    /// Absent where there is no limit.
+    /// Absent if everything is approved.
     pub(super) fn budget(&self, kind: BrakeKind, limits: &Limits) -> Option<Budget> {
         let (approved, limit) = match kind {
             _ if self.covers_everything => return None,
-            BrakeKind::Removal => (self.max_deletes, Some(limits.max_deletes)),
-            BrakeKind::Overwrite => (self.max_overwrites, limits.max_overwrites),
+            BrakeKind::Removal => (self.max_deletes, limits.max_deletes),
+            BrakeKind::Overwrite => (self.max_overwrites, limits.max_overwrites()),
         };
         let approved = approved.map(|total| Budget::Approved { sweep: self.sweep.clone(), total });
-        approved.or(limit.map(|limit| Budget::Hourly { limit }))
+        Some(approved.unwrap_or(Budget::Hourly { limit }))
     }
 }

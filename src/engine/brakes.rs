@@ -10,8 +10,8 @@ use crate::{
 };
 
 impl WriteGate for State {
-    fn is_paused(&self) -> BoxFuture<'_, bool> {
-        Box::pin(async { self.controls().await.pause.is_some() })
+    fn hold(&self) -> BoxFuture<'_, Option<Hold>> {
+        Box::pin(async { self.controls().await.hold() })
     }
 }
 
@@ -22,19 +22,24 @@ impl Pass<'_> {
             return;
         }
         let (state, approval) = (&self.run.engine.state, &self.run.job.approval);
-        let controls = state.controls().await;
-        state.sync_writes().await;
+        let controls = state.confirmed_controls().await;
+        if let Some(reason) = &controls.outage {
+            self.report_outage(reason);
+        } else {
+            state.sync_writes().await;
+        }
         for change in plan.changes.iter_mut().filter(|change| change.hold.is_none()) {
-            if controls.pause.is_some() {
-                change.hold = Some(Hold::Paused);
-            } else if !controls.is_reachable && change.cost.is_some() {
-                change.hold = Some(Hold::StateUnreachable);
-            } else if !approval.covers_everything && fights::is_fought_over(state, &change.action, &self.observer.view)
-            {
+            change.hold = controls.hold();
+            let may_be_a_fight = change.hold.is_none() && !approval.covers_everything;
+            if may_be_a_fight && fights::is_fought_over(state, &change.action, &self.observer.view) {
                 change.hold = Some(Hold::WriteFight);
                 plan.findings.push(fights::finding(change));
             }
         }
+    }
+
+    fn report_outage(&self, reason: &str) {
+        self.run.results().outcome().store_outage = Some(reason.into());
     }
 
     /// Draws the cost of the changes that are ready, in order, and holds those that the budget does not cover.
@@ -75,7 +80,8 @@ impl Pass<'_> {
             let copy = self.run.delivery.rehearsal.get_or_init(State::in_memory);
             return Some(copy.draw(kind, costs, &left).await.ok()?.granted);
         }
-        let drawn = state.draw(kind, costs, budget).await.ok()?;
+        let drawn =
+            state.draw(kind, costs, budget).await.inspect_err(|error| self.report_outage(&error.reason)).ok()?;
         if let (true, Budget::Hourly { limit }) = (drawn.set_brake, budget) {
             self.run.reporting.report(Entry::BrakeSet { kind, limit: *limit });
             let sent =

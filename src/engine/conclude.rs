@@ -104,7 +104,7 @@ fn incomplete_lists(plan: &Plan) -> Vec<Failure> {
         consumer: None,
         method: "list",
         call: format!("list projects/{project}"),
-        message: "a list was incomplete, so nothing was deleted".into(),
+        message: "a list was incomplete, so nothing in use was removed".into(),
     };
     plan.incomplete_lists.iter().map(failure).collect()
 }

@@ -1,27 +1,23 @@
 //! The `pause` and `resume` commands.
 
-use std::time::Duration;
-
 use super::{Delivery, Engine, Outcome};
-use crate::intake::{Command, PauseWrites, Resume, Sweep};
-
-/// Until then, another instance may still take the deployment for paused, and hold the sweep's changes.
-const NEWS_REACHES_ALL: Duration = Duration::from_secs(11);
+use crate::{
+    intake::{Command, PauseWrites, Resume, Sweep},
+    model::Sent,
+    state::Unreachable,
+};
 
 impl Engine {
-    pub(super) async fn pause(
-        &self,
-        PauseWrites { reason, dry_run }: &PauseWrites,
-        delivery: &Delivery<'_>,
-    ) -> Outcome {
+    pub(super) async fn pause(&self, pause: &PauseWrites, sent: &Sent, delivery: &Delivery<'_>) -> Outcome {
+        let (PauseWrites { reason, dry_run }, cause) = (pause, &delivery.origin.cause);
         if *dry_run {
             return Outcome::default();
         }
-        if self.state.pause(reason.clone()).await.is_err() {
-            return store_unreachable();
+        match self.state.pause(reason.clone(), sent).await {
+            Ok(true) => tracing::warn!(reason, shared = self.state.is_shared(), cause, "paused"),
+            Ok(false) => tracing::warn!(reason, cause, "a later resume has lifted this pause"),
+            Err(error) => return store_unreachable(error),
         }
-        let (cause, shared) = (&delivery.origin.cause, self.state.is_shared());
-        tracing::warn!(reason, shared, cause, "paused");
         Outcome::default()
     }
 
@@ -34,28 +30,22 @@ impl Engine {
         }
     }
 
-    pub(super) async fn resume(&self, &Resume { dry_run }: &Resume, delivery: &Delivery<'_>) -> Outcome {
+    /// A `resume` that is delivered again lifts nothing more, and only sweeps again.
+    pub(super) async fn resume(&self, &Resume { dry_run }: &Resume, sent: &Sent, delivery: &Delivery<'_>) -> Outcome {
         if !dry_run {
-            if self.state.resume().await.is_err() {
-                return store_unreachable();
+            if let Err(error) = self.state.resume(sent).await {
+                return store_unreachable(error);
             }
             tracing::warn!(cause = delivery.origin.cause, "resumed");
         }
         let sweep = Sweep { dry_run, ..Sweep::default() };
-        if self.queue.is_some() {
-            if self.state.is_shared() && !dry_run {
-                tokio::time::sleep(NEWS_REACHES_ALL).await;
-            }
-            return Outcome { follow_ups: vec![Command::Sweep(sweep)], ..Outcome::default() };
+        if self.queue.is_none() {
+            return self.sweep(&sweep, delivery).await;
         }
-        // A redelivery would lift whatever brake this very sweep sets, so the command is never refused from here on.
-        let mut outcome = self.sweep(&sweep, delivery).await;
-        outcome.later.clear();
-        outcome.leave_retries_to_follow_ups();
-        outcome
+        Outcome { follow_ups: vec![Command::Sweep(sweep)], ..Outcome::default() }
     }
 }
 
-fn store_unreachable() -> Outcome {
-    Outcome { needs_retry: true, unfinished: true, ..Outcome::default() }
+fn store_unreachable(error: Unreachable) -> Outcome {
+    Outcome { needs_retry: true, store_outage: Some(error.reason), ..Outcome::default() }
 }

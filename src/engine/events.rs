@@ -2,9 +2,9 @@
 
 use jiff::Timestamp;
 
-use super::{Delivery, Engine, Origin, Outcome, job::Since};
+use super::{Delivery, Engine, Origin, Outcome, commands::Purpose, job::Since};
 use crate::{
-    intake::{Command, Signal, Sweep},
+    intake::{Command, Signal, Sweep, Terms},
     model::{FailureKind, KeyName, PolicyName, Target},
     policy::{self, Work},
 };
@@ -59,7 +59,7 @@ impl Engine {
             let sweep = Sweep { project: target.project().cloned(), ..Sweep::default() };
             outcome.merge(Box::pin(self.follow_with(sweep, delivery)).await, delivery.origin.detail);
         }
-        self.defer_later(outcome, super::commands::Purpose::Reconcile, false);
+        self.defer_later(outcome, &Purpose::Reconcile(Terms::default()), false);
         self.hand_on(outcome, delivery).await;
     }
 
@@ -77,7 +77,7 @@ impl Engine {
             job.request.max_members = LARGE_GROUP;
         }
         let mut outcome = self.run(job, delivery).await;
-        self.defer_rest_of_group(&mut outcome, false);
+        self.defer_rest_of_group(&mut outcome, Sweep::default());
         // Refusing an event slows the whole subscription, so one that Google throttles waits on the other topic.
         let only_busy = outcome.failures.iter().all(|it| it.kind == FailureKind::Busy || !it.kind.is_transient());
         let is_incomplete = outcome.unfinished || outcome.needs_retry || !outcome.stragglers.is_empty();

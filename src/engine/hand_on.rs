@@ -16,7 +16,7 @@ pub const TARGETS_PER_COMMAND: usize = 20;
 
 impl Engine {
     /// If there is a topic, turns the targets that need another look into commands.
-    pub(super) fn defer_later(&self, outcome: &mut Outcome, purpose: Purpose, dry_run: bool) {
+    pub(super) fn defer_later(&self, outcome: &mut Outcome, purpose: &Purpose, dry_run: bool) {
         if self.queue.is_some() {
             let later = Vec::from_iter(std::mem::take(&mut outcome.later));
             let command = |targets: &[Target]| purpose.command(targets.to_vec(), dry_run);
@@ -25,13 +25,13 @@ impl Engine {
     }
 
     /// A group that is too large for one delivery is finished by a sweep of its project, which has a cursor.
-    pub(super) fn defer_rest_of_group(&self, outcome: &mut Outcome, dry_run: bool) {
+    pub(super) fn defer_rest_of_group(&self, outcome: &mut Outcome, like: Sweep) {
         if outcome.cursor.take().is_none() {
             return;
         }
         outcome.unfinished = true;
         if let (Some(_), Standing::InScope(project)) = (&self.queue, &outcome.standing) {
-            let sweep = Sweep { project: Some(project.clone()), dry_run, ..Sweep::default() };
+            let sweep = Sweep { project: Some(project.clone()), ..like };
             outcome.follow_ups.push(Command::Sweep(sweep));
             outcome.leave_retries_to_follow_ups();
         }

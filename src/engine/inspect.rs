@@ -10,7 +10,7 @@ use crate::{
     cloud::Freshness,
     config::Config,
     model::{Controls, Target, View},
-    policy::{Context, Removals, Work, WritesSoFar},
+    policy::{Context, Work, WritesSoFar},
 };
 
 impl Engine {
@@ -32,9 +32,8 @@ impl Engine {
         let request = &self.job(Work::Target(target), &self.delivery(origin)).request;
         let freshness = Freshness { since: now, after: 0, accepts_failure: false };
         let mut observer = Observer::new(self, None, freshness, Size::Small);
-        let settled = observer.settle(|view| {
-            ask(&Context { config, view, now, request, track: None, so_far: &so_far, removals: Removals::default() })
-        });
+        let settled =
+            observer.settle(|view| ask(&Context { config, view, now, request, track: None, so_far: &so_far }));
         settled.await.result
     }
 }

@@ -13,7 +13,6 @@ use super::{
     Approval, Deadline, Delivery, Detail, Engine, Outcome, Reporting,
     deadline::Cutoff,
     pass::Pass,
-    removals::RemovalCount,
     results::{Gathered, Results},
     walk::Reached,
 };
@@ -68,7 +67,6 @@ pub struct Run<'a> {
     pub tracks: Vec<Track>,
     /// The tracks read much the same things, and each is read once.
     pub reads: Cache,
-    pub removals: RemovalCount,
     gathered: Mutex<Gathered>,
     /// The tracks that are still on their first way through the windows.
     pub walking: watch::Sender<Vec<Track>>,
@@ -76,17 +74,15 @@ pub struct Run<'a> {
 }
 
 impl Engine {
-    /// A job with the file's limits, which callers then adjust.
+    /// A plain job, which callers then adjust.
     pub(super) fn job(&self, work: Work, delivery: &Delivery<'_>) -> Job {
-        let approval = delivery.origin.approval.clone();
-        let max_deletes = approval.max_deletes.unwrap_or(self.config.limits.max_deletes);
         Job {
-            request: Request { work, policies: None, with_checks: true, max_members: usize::MAX, max_deletes },
+            request: Request { work, policies: None, with_checks: true, max_members: usize::MAX },
             dry_run: false,
             since: Since::Start,
             cursor: None,
             detail: delivery.origin.detail,
-            approval,
+            approval: delivery.origin.approval.clone(),
             wanted: if delivery.origin.detail == Detail::Results { Wanted::FindingsAndDisks } else { Wanted::Nothing },
         }
     }
@@ -116,7 +112,6 @@ impl<'a> Run<'a> {
             walking: watch::Sender::new(tracks.clone()),
             tracks,
             reads: Cache::default(),
-            removals: RemovalCount::new(job.cursor.as_ref().map_or(0, |cursor| cursor.deletes)),
             gathered: Mutex::new(Gathered::new(job)),
             writing: Mutex::default(),
         }
@@ -165,7 +160,7 @@ impl<'a> Run<'a> {
             }
         }
         let ran_out_of_time = reached.iter().any(|reached| matches!(reached, Reached::Resource(_)));
-        ran_out_of_time.then(|| Cursor { tracks, deletes: self.removals.get().made, stalls: 0 })
+        ran_out_of_time.then(|| Cursor { tracks, stalls: 0 })
     }
 
     /// Whether nothing is written, so that each write's effect is put into the view instead.

@@ -23,7 +23,6 @@ mod outcome;
 mod pass;
 mod receipts;
 mod refusals;
-mod removals;
 mod reporter;
 mod results;
 mod round;
@@ -39,6 +38,7 @@ use std::{
 
 pub use approval::Approval;
 use coalescer::Coalescer;
+pub use commands::Envelope;
 use deadline::Deadline;
 pub use events::Throttled;
 pub use fan_out::{CONCURRENT_PROJECTS, Watcher};

@@ -117,11 +117,6 @@ impl Totals {
 pub struct ToApprove {
     pub max_deletes: usize,
     pub max_overwrites: usize,
-    /// `max_deletes` must cover both the removals of all projects together, and the most that one project deletes.
-    #[serde(skip)]
-    removals: usize,
-    #[serde(skip)]
-    deletes_in_one_project: usize,
 }
 
 impl ToApprove {
@@ -129,22 +124,17 @@ impl ToApprove {
         *self == Self::default()
     }
 
-    /// Counts a change of the one project that this is about so far.
     pub(super) fn add(&mut self, change: &Change) {
         match change.cost {
-            Some(Cost { kind: BrakeKind::Removal, units }) => self.removals += units,
+            Some(Cost { kind: BrakeKind::Removal, units }) => self.max_deletes += units,
             Some(Cost { kind: BrakeKind::Overwrite, units }) => self.max_overwrites += units,
             None => {}
         }
-        self.deletes_in_one_project += change.action.deletes();
-        self.max_deletes = self.removals.max(self.deletes_in_one_project);
     }
 
     fn merge(&mut self, other: Self) {
-        self.removals += other.removals;
+        self.max_deletes += other.max_deletes;
         self.max_overwrites += other.max_overwrites;
-        self.deletes_in_one_project = self.deletes_in_one_project.max(other.deletes_in_one_project);
-        self.max_deletes = self.removals.max(self.deletes_in_one_project);
     }
 }
 
@@ -179,6 +169,9 @@ pub struct Outcome {
     /// Why a sweep matched nothing.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// Why the state store could not be used, if changes were held for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub store_outage: Option<String>,
     /// Targets that need another look, and that nobody has been handed.
     pub later: BTreeSet<Target>,
     /// The work stopped short, and nobody has been handed the rest.
@@ -265,6 +258,7 @@ impl Outcome {
         self.results.extend(other.results);
         self.gave_up |= other.gave_up;
         self.notes.extend(other.notes);
+        self.store_outage = other.store_outage.or(self.store_outage.take());
         self.later.extend(other.later);
         self.unfinished |= other.unfinished;
         self.needs_retry |= other.needs_retry;

@@ -63,8 +63,8 @@ impl<'a> Run<'a> {
     }
 
     pub fn context<'c>(&'c self, view: &'c View, track: Track, so_far: &'c WritesSoFar) -> Context<'c> {
-        let (config, request, removals) = (&self.engine.config, &self.job.request, self.removals.get());
-        Context { config, view, now: self.now, request, track: Some(track), so_far, removals }
+        let (config, request) = (&self.engine.config, &self.job.request);
+        Context { config, view, now: self.now, request, track: Some(track), so_far }
     }
 }
 
@@ -145,22 +145,15 @@ impl<'a> Pass<'a> {
     }
 
     async fn plan(&mut self, window: Option<&Window<'_>>) -> Plan {
-        loop {
-            let (run, track, tracker) = (self.run, self.track, &self.tracker);
-            let plan = |view: &View| {
-                let cx = run.context(view, track, &tracker.so_far);
-                tracker.ask_about_doubtful(view, window);
-                window.map_or_else(|| policy::plan(&cx), |window| policy::plan_window(&cx, window))
-            };
-            let Settled { result: mut plan, failures } = self.observer.settle(plan).await;
-            self.tracker.judge_doubtful(&self.observer.view, window);
-            if window.is_some() && run.removals.must_be_counted_for(&plan) {
-                Box::pin(run.count_removals()).await;
-                continue;
-            }
-            plan.failed_reads = failures;
-            return plan;
-        }
+        let (run, track, tracker) = (self.run, self.track, &self.tracker);
+        let plan = |view: &View| {
+            let cx = run.context(view, track, &tracker.so_far);
+            tracker.ask_about_doubtful(view, window);
+            window.map_or_else(|| policy::plan(&cx), |window| policy::plan_window(&cx, window))
+        };
+        let Settled { result: plan, failures } = self.observer.settle(plan).await;
+        self.tracker.judge_doubtful(&self.observer.view, window);
+        Plan { failed_reads: failures, ..plan }
     }
 
     /// The reads that are too old to write these changes on.
@@ -189,8 +182,6 @@ impl<'a> Pass<'a> {
 
     /// Makes the changes that are ready, in that order, and begins none after the cutoff.
     pub async fn write(&mut self, plan: &Plan, ready: &[ChangeId], cutoff: Cutoff) -> Round {
-        let deletes = |id: &ChangeId| plan.changes[*id].action.deletes();
-        self.run.removals.reserve(ready.iter().map(deletes).sum());
         let (view, state) = (&self.observer.view, &self.run.engine.state);
         let mut pending = Vec::new();
         let attempts = if self.run.is_rehearsal() {
@@ -209,7 +200,6 @@ impl<'a> Pass<'a> {
             state.sync_writes().await;
         }
         self.settle_draws(plan, &attempts).await;
-        self.run.removals.release(ready.iter().filter(|id| !round.made.contains(id)).map(deletes).sum());
         round
     }
 }

@@ -7,7 +7,7 @@ use super::{
     refusals,
 };
 use crate::{
-    intake::{Command, MigrateKey, PruneDns, Sweep, SweepPart},
+    intake::{Command, MigrateKey, PruneDns, Sweep, SweepPart, Terms},
     model::{Api, Failure, FailureKind, PolicyName, ProjectId, Standing, Target},
     policy::{SharedKeys, Work},
 };
@@ -46,6 +46,15 @@ impl Sweeping<'_> {
     pub fn part(self) -> SweepPart {
         let approval = self.approval.map(String::from);
         SweepPart { since: self.since, shared_keys: true, approval, cursor: None, remainder: None, found_so_far: None }
+    }
+
+    fn purpose_of_follow_ups(self) -> Purpose {
+        match self.kind {
+            SweepKind::Migrate => Purpose::Migrate,
+            SweepKind::Sweep | SweepKind::Prune => {
+                Purpose::Reconcile(Terms { approval: self.approval.map(String::from), ..self.sweep.terms() })
+            }
+        }
     }
 
     /// The message for a part of this sweep.
@@ -119,7 +128,6 @@ impl Engine {
         let mut job = Job { dry_run: sweep.dry_run, since: Since::Sweep(since), ..self.job(work, delivery) };
         job.wanted = self.wanted_of(sweeping);
         job.request.policies = sweep.policies.clone();
-        job.request.max_deletes = sweep.max_deletes.unwrap_or(job.request.max_deletes);
         if let Some(name) = approval {
             let Sweep { max_deletes, max_overwrites, .. } = *sweep;
             job.approval = Approval { sweep: name.into(), max_deletes, max_overwrites, covers_everything: false };
@@ -139,7 +147,7 @@ impl Engine {
         let job = Job { cursor: part.cursor.clone(), ..self.sweep_job(work, sweeping) };
         let mut outcome = self.run(job, sweeping.delivery).await;
         outcome.projects = Some(tally(project, &outcome));
-        let purpose = if sweeping.kind == SweepKind::Migrate { Purpose::Migrate } else { Purpose::Reconcile };
+        let purpose = sweeping.purpose_of_follow_ups();
         if purpose == Purpose::Migrate {
             refusals::note(&mut outcome, &Target::Project(project.clone()));
         }
@@ -147,7 +155,7 @@ impl Engine {
         if self.queue.is_some() && !sweeping.delivery.deadline.is_stopping() {
             pass_stragglers(&mut outcome, sweeping, project);
             next = continuation(&mut outcome, sweeping, project, part);
-            self.defer_later(&mut outcome, purpose, sweeping.sweep.dry_run);
+            self.defer_later(&mut outcome, &purpose, sweeping.sweep.dry_run);
         }
         outcome.unfinished |= outcome.cursor.take().is_some();
         match (self.take_result(sweeping, &mut outcome).await, &mut next) {

@@ -55,13 +55,12 @@ impl Engine {
         let one = async |work: Work| {
             let (project, is_sweep) = (work.project().cloned(), work.is_sweep());
             // Whoever applies these changes has approved them, so they count against no limit.
-            let mut job = Job {
+            let job = Job {
                 dry_run,
                 since: Since::Sweep(since),
                 approval: Approval::everything(),
                 ..self.job(work, delivery)
             };
-            job.request.max_deletes = usize::MAX;
             let mut outcome = self.run(job, delivery).await;
             outcome.unfinished |= outcome.cursor.take().is_some();
             if let Some(project) = project {

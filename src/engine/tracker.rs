@@ -229,7 +229,6 @@ impl<'a> WriteTracker<'a> {
             if !counted.contains(&change.action) {
                 let caveat = "no answer came; reading back shows the result, which another writer may have made";
                 self.mark_unpaid(&change);
-                self.run.removals.reserve(change.action.deletes());
                 self.count_as_applied(&change, Some(caveat));
                 counted.push(change.action);
             }

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use axum::http::{HeaderMap, header::CONTENT_TYPE};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use cloudevents::{AttributesReader, Event, event::SpecVersion};
+use jiff::Timestamp;
 use serde::de::MapAccess;
 use serde_json::{Map, Value, value::RawValue};
 
@@ -22,6 +23,7 @@ const ATTRIBUTES: [&str; 10] = [
 
 pub struct CloudEvent<'a> {
     pub id: String,
+    pub time: Option<Timestamp>,
     pub traceparent: Option<String>,
     pub data: Cow<'a, [u8]>,
 }
@@ -73,7 +75,8 @@ impl<'a> CloudEvent<'a> {
     }
 
     fn new(event: &Event, data: Cow<'a, [u8]>) -> Self {
-        Self { id: event.id().into(), traceparent: event.extension("traceparent").map(ToString::to_string), data }
+        let time = event.time().and_then(|time| Timestamp::from_microsecond(time.timestamp_micros()).ok());
+        Self { id: event.id().into(), time, traceparent: event.extension("traceparent").map(ToString::to_string), data }
     }
 }
 

@@ -29,7 +29,7 @@ pub enum Command {
     MigrateKey(MigrateKey),
     /// Stops every write, on every instance that shares the state store, within 15 seconds.
     Pause(PauseWrites),
-    /// Lifts the pause and the brakes, and starts a sweep.
+    /// Lifts the pause and the brakes that were set before it was sent, and starts a sweep.
     Resume(Resume),
     /// Sends a test message to the destination of each notify rule, or of one.
     TestNotify(TestNotify),
@@ -69,7 +69,7 @@ pub struct PruneDns {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub project: Option<ProjectId>,
-    /// Approves this many removals across all its projects, in place of `limits.max_deletes`, even with the brake on.
+    /// Has no effect, since the records of a VM that is gone need no approval.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_deletes: Option<usize>,
     /// Plan and log, and write nothing.
@@ -101,6 +101,14 @@ pub struct SweepPart {
     pub found_so_far: Option<String>,
 }
 
+impl SweepPart {
+    /// A part that begins now, and spends what was approved for the sweep of this name.
+    pub fn of_approved(approval: String) -> Self {
+        let (since, approval) = (Timestamp::now(), Some(approval));
+        Self { since, shared_keys: true, approval, cursor: None, remainder: None, found_so_far: None }
+    }
+}
+
 /// The places in which a sweep looks for projects.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -122,6 +130,26 @@ pub struct Targets {
     /// Plan and log, and write nothing.
     #[serde(default)]
     pub dry_run: bool,
+    #[serde(default, skip_serializing_if = "Terms::is_plain")]
+    #[schemars(skip)]
+    pub terms: Terms,
+}
+
+/// What a sweep was limited to and approved for, which its follow-ups keep.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Terms {
+    pub policies: Option<BTreeSet<PolicyName>>,
+    pub max_deletes: Option<usize>,
+    pub max_overwrites: Option<usize>,
+    /// Names the sweep whose approved numbers these are.
+    pub approval: Option<String>,
+}
+
+impl Terms {
+    fn is_plain(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -178,12 +206,20 @@ pub struct RotateKey {
     pub dry_run: bool,
 }
 
+impl Sweep {
+    pub fn terms(&self) -> Terms {
+        let approval = self.part.as_ref().and_then(|part| part.approval.clone());
+        let Self { max_deletes, max_overwrites, .. } = *self;
+        Terms { policies: self.policies.clone(), max_deletes, max_overwrites, approval }
+    }
+}
+
 impl Command {
     /// With no targets, a sweep of the whole scope.
     pub fn for_targets(targets: Vec<Target>, dry_run: bool) -> Self {
         match targets.is_empty() {
             true => Self::Sweep(Sweep { dry_run, ..Sweep::default() }),
-            false => Self::Reconcile(Targets { targets, dry_run }),
+            false => Self::Reconcile(Targets { targets, dry_run, terms: Terms::default() }),
         }
     }
 
@@ -261,17 +297,17 @@ impl Command {
 
     /// The command that takes another look at what this one found in transit.
     pub fn second_look(&self, targets: Vec<Target>, dry_run: bool) -> Self {
-        match self {
-            Self::MigrateKey(_) => Self::MigrateKey(MigrateKey { targets, dry_run, part: None }),
-            Self::RotateKey(it) if targets.contains(&Target::Key(it.key.clone())) => self.clone(),
-            Self::Sweep(_)
-            | Self::Reconcile(_)
-            | Self::PruneDns(_)
-            | Self::RotateKey(_)
-            | Self::Pause(_)
-            | Self::Resume(_)
-            | Self::TestNotify(_) => Self::Reconcile(Targets { targets, dry_run }),
-        }
+        let only = |policy| Terms { policies: Some([policy].into()), ..Terms::default() };
+        let terms = match self {
+            Self::MigrateKey(_) => return Self::MigrateKey(MigrateKey { targets, dry_run, part: None }),
+            Self::RotateKey(it) if targets.contains(&Target::Key(it.key.clone())) => return self.clone(),
+            Self::RotateKey(_) => only(PolicyName::Cmek),
+            Self::PruneDns(_) => only(PolicyName::Dns),
+            Self::Reconcile(it) => it.terms.clone(),
+            Self::Sweep(sweep) => sweep.terms(),
+            Self::Pause(_) | Self::Resume(_) | Self::TestNotify(_) => Terms::default(),
+        };
+        Self::Reconcile(Targets { targets, dry_run, terms })
     }
 
     pub fn approves_numbers(&self) -> bool {

@@ -9,6 +9,7 @@ use base64::{
     Engine, alphabet,
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
 };
+use jiff::Timestamp;
 use serde::de::MapAccess;
 
 use super::{
@@ -30,13 +31,17 @@ pub struct Opened<'a> {
     pub payload: Payload<'a>,
     /// The id of the innermost envelope.
     pub id: Option<String>,
+    /// When that envelope was published.
+    pub published: Option<Timestamp>,
     /// The publisher's trace context, from a message's attributes.
     pub traceparent: Option<String>,
 }
 
 pub fn open<'a>(headers: &HeaderMap, body: &'a [u8]) -> Result<Opened<'a>, Ignored> {
-    let id = headers.get("x-goog-pubsub-message-id").and_then(|value| value.to_str().ok()).map(String::from);
-    let mut document = Document { bytes: body.into(), what: "the body", id, traceparent: None };
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    let id = header("x-goog-pubsub-message-id").map(String::from);
+    let published = header("x-goog-pubsub-publish-time").and_then(|time| time.parse().ok());
+    let mut document = Document { bytes: body.into(), what: "the body", id, published, traceparent: None };
     if cloud_event::is_announced(headers) {
         let event = if cloud_event::is_structured(headers) {
             document.read()?;
@@ -51,14 +56,15 @@ pub fn open<'a>(headers: &HeaderMap, body: &'a [u8]) -> Result<Opened<'a>, Ignor
         if is_cloud_event {
             let event = CloudEvent::structured(document.json())?;
             document = document.into_data_of(event);
-        } else if let Some(Push { data, id, attributes }) = push {
+        } else if let Some(Push { data, id, publish_time, attributes }) = push {
             let data = data.ok_or_else(|| unusable("the message has no data"))?;
             let bytes = BASE64.decode(&*data).map_err(|_| unusable("the message's data is not base64"))?.into();
             let (id, traceparent) = (id.or(document.id), attributes.traceparent.or(document.traceparent));
-            document = Document { bytes, what: "the message's data", id, traceparent };
+            let published = publish_time.and_then(|time| time.parse().ok()).or(document.published);
+            document = Document { bytes, what: "the message's data", id, published, traceparent };
         } else {
-            let Document { bytes, id, traceparent, .. } = document;
-            return Ok(Opened { payload: Payload { json: bytes, entry }, id, traceparent });
+            let Document { bytes, id, published, traceparent, .. } = document;
+            return Ok(Opened { payload: Payload { json: bytes, entry }, id, published, traceparent });
         }
     }
     Err(unusable(format!("the payload is inside {MAX_ENVELOPES} or more envelopes")))
@@ -78,6 +84,7 @@ struct Document<'a> {
     /// Names it in errors.
     what: &'static str,
     id: Option<String>,
+    published: Option<Timestamp>,
     traceparent: Option<String>,
 }
 
@@ -100,7 +107,9 @@ impl<'a> Document<'a> {
 
     fn into_data_of(self, event: CloudEvent<'a>) -> Self {
         let traceparent = event.traceparent.or(self.traceparent);
-        Self { bytes: event.data, what: "the event's data", id: Some(event.id), traceparent }
+        // Pub/Sub's clock is better than a publisher's own.
+        let published = self.published.or(event.time);
+        Self { bytes: event.data, what: "the event's data", id: Some(event.id), published, traceparent }
     }
 }
 
@@ -112,11 +121,12 @@ struct Layer<'a> {
     entry: Entry,
 }
 
-/// The `message` of a Pub/Sub push. It spells its id twice; one spelling is read.
+/// The `message` of a Pub/Sub push. It spells its id and time twice; one spelling is read.
 #[derive(Default)]
 struct Push<'a> {
     data: Option<Cow<'a, str>>,
     id: Option<String>,
+    publish_time: Option<String>,
     attributes: Attributes,
 }
 
@@ -141,6 +151,7 @@ impl<'de> Members<'de> for Push<'de> {
         match name {
             "data" => self.data = value(object)?,
             "messageId" => self.id = value(object)?,
+            "publishTime" => self.publish_time = value(object)?,
             "attributes" => self.attributes = members(object)?,
             _ => skip(object)?,
         }

@@ -16,7 +16,7 @@ use std::borrow::Cow;
 pub use audit::{Signal, sink_filter};
 use command::MAX_TARGETS;
 pub use command::{
-    Command, FanOut, MigrateKey, PauseWrites, PruneDns, Resume, RotateKey, Sweep, SweepPart, Targets, TestNotify,
+    Command, FanOut, MigrateKey, PauseWrites, PruneDns, Resume, RotateKey, Sweep, SweepPart, Targets, Terms, TestNotify,
 };
 use entry::Entry;
 pub use envelope::open;

@@ -73,8 +73,6 @@ pub struct RecordChange {
     pub vm: InstanceRef,
     pub delete: Vec<RecordSet>,
     pub add: Vec<RecordSet>,
-    /// How many names the VM gives up.
-    pub released: usize,
 }
 
 /// What a change is about.
@@ -227,7 +225,7 @@ impl Action {
         if let Self::Records(change) = self {
             return change.delete.iter().any(|set| &*set.kind != "TXT");
         }
-        self.deletes() > 0
+        matches!(self, Self::Detach { .. })
     }
 
     /// Whether a label's value changes or goes.
@@ -237,23 +235,6 @@ impl Action {
 
     pub fn drops_a_label(&self) -> bool {
         matches!(self, Self::SetLabels { before, after, .. } if before.keys().any(|key| !after.contains_key(key)))
-    }
-
-    /// What this counts against `max_deletes`.
-    pub fn deletes(&self) -> usize {
-        match self {
-            Self::Records(change) => change.released,
-            Self::Detach { .. } => 1,
-            Self::SetLabels { .. }
-            | Self::CreateSchedule { .. }
-            | Self::PatchSchedule { .. }
-            | Self::Attach { .. }
-            | Self::SetRotation { .. }
-            | Self::Grant { .. }
-            | Self::Rewrap { .. }
-            | Self::CreateVersion { .. }
-            | Self::Promote { .. } => 0,
-        }
     }
 
     /// Whether the view shows this write's effect: the judge of a write whose answer never came.

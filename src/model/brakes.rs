@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::display_as_in_json;
+use super::{Hold, display_as_in_json};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum BrakeKind {
-    /// A living VM loses a name, a disk loses its schedule, or a disk's snapshots are kept for less time.
+    /// A living VM loses a name, a disk loses its schedule, or a disk's snapshots become rarer or shorter-lived.
     Removal,
     /// A label's value is replaced or pruned.
     Overwrite,
@@ -40,6 +40,13 @@ pub struct Pause {
     pub reason: Option<String>,
 }
 
+/// What is known of the sending of a command. It is the same at each delivery of one message.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Sent {
+    pub at: Option<Timestamp>,
+    pub message_id: Option<String>,
+}
+
 /// What all instances of a deployment must obey.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Controls {
@@ -50,4 +57,17 @@ pub struct Controls {
     pub drawn: BTreeMap<BrakeKind, usize>,
     /// False while the store does not answer. The other fields are then what was last known.
     pub is_reachable: bool,
+    /// Why it does not answer.
+    #[serde(skip)]
+    pub outage: Option<String>,
+}
+
+impl Controls {
+    /// Why nothing at all may be written. A pause that cannot be read may be on.
+    pub fn hold(&self) -> Option<Hold> {
+        if !self.is_reachable {
+            return Some(Hold::StateUnreachable);
+        }
+        self.pause.as_ref().map(|_| Hold::Paused)
+    }
 }

@@ -19,12 +19,10 @@ pub enum Track {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct Cursor {
     /// The tracks that have work left, each with the resource to go on at, or with none to start from the beginning.
     pub tracks: BTreeMap<Track, Option<Target>>,
-    /// What earlier deliveries removed, which counts against `max_deletes`.
-    pub deletes: usize,
     /// How many deliveries in a row have ended where they began.
     pub stalls: u8,
 }

@@ -21,6 +21,8 @@ pub fn is_host_label(text: &str) -> bool {
 pub struct Zone {
     pub name: ZoneRef,
     pub dns_name: String,
+    /// Whether anybody on the Internet can read its records.
+    pub is_public: bool,
     /// The networks that a private zone is bound to.
     pub networks: Vec<NetworkRef>,
     /// False for forwarding, peering, Service Directory and managed reverse zones.

@@ -17,6 +17,7 @@ mod plan;
 mod read;
 mod resources;
 mod schedule;
+mod store;
 mod suppose;
 mod target;
 mod tracking;
@@ -24,7 +25,7 @@ mod view;
 
 pub use action::{Action, ActionKind, Changed, RecordChange};
 pub use aspects::{EncryptedRef, Encryption, Labelled, LabelledRef};
-pub use brakes::{BrakeKind, Budget, Controls, Cost, Pause};
+pub use brakes::{BrakeKind, Budget, Controls, Cost, Pause, Sent};
 pub use cursor::{Cursor, Track};
 pub use dns::{DnsName, Marker, RecordSet, Zone, ZoneListing, is_host_label};
 pub use failure::{Api, Failure, FailureKind};
@@ -49,6 +50,7 @@ pub use resources::{
     Manager, Memberships, Metadata, Pool, Power, Project, Raw, Readiness, ReservedAddress, Snapshot, SourceDisk,
 };
 pub use schedule::{Cadence, Day, Hour, Schedule, ScheduleSpec};
+pub use store::StoreLocation;
 pub use target::Target;
 pub use tracking::Tracking;
 pub use view::{Absent, Missed, Observation, Seen, Step, View, all_seen, if_exists};

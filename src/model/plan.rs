@@ -91,7 +91,6 @@ pub enum Hold {
     ReportMode,
     /// Its rule enforces, but not yet in this project.
     Rollout,
-    TooManyDeletes,
     PartialList,
     /// It reaches past what the file names.
     NotAllowed,
@@ -100,7 +99,7 @@ pub enum Hold {
     /// It would pass the hour's limit, or what was approved.
     BrakeOn,
     Paused,
-    /// It would draw on a budget that cannot be read.
+    /// The pause and the budgets cannot be read.
     StateUnreachable,
     /// Somebody keeps undoing it.
     WriteFight,
@@ -111,13 +110,12 @@ impl Hold {
         match self {
             Self::ReportMode => "mode is report",
             Self::Rollout => "outside the rule's rollout",
-            Self::TooManyDeletes => "more deletions than max_deletes",
-            Self::PartialList => "a list was incomplete, so nothing is deleted",
+            Self::PartialList => "a list was incomplete, so nothing in use is removed",
             Self::NotAllowed => "outside what the policy file names",
             Self::EarlierChange => "a change that must come first was not made",
             Self::BrakeOn => "the brake is on",
             Self::Paused => "the deployment is paused",
-            Self::StateUnreachable => "the state store does not answer, so removals and overwrites wait",
+            Self::StateUnreachable => "the state store does not answer, so a pause may be on",
             Self::WriteFight => "somebody keeps undoing this write",
         }
     }

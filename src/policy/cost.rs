@@ -7,7 +7,10 @@ use super::{
     Context, dns,
     snapshots::{MAX_DISKS_PER_SCHEDULE, owning_rule},
 };
-use crate::model::{Absent, Action, BrakeKind, Change, Cost, DiskRef, Plan, RecordChange, Schedule, ScheduleRef, Seen};
+use crate::model::{
+    Absent, Action, BrakeKind, Change, Cost, DiskRef, InstanceRef, Plan, RecordChange, RecordSet, Schedule,
+    ScheduleRef, Seen,
+};
 
 pub fn assess(cx: &Context<'_>, plan: &mut Plan) {
     let planned = PlannedSchedules::of(plan);
@@ -20,11 +23,11 @@ pub fn assess(cx: &Context<'_>, plan: &mut Plan) {
 fn cost(cx: &Context<'_>, change: &Change, planned: &PlannedSchedules<'_>) -> Option<Cost> {
     let (kind, units) = match &change.action {
         Action::SetLabels { .. } => (BrakeKind::Overwrite, usize::from(change.action.replaces_a_label())),
-        Action::Records(records) => (BrakeKind::Removal, names_taken(cx, records)),
+        Action::Records(RecordChange { vm, delete, add, .. }) => (BrakeKind::Removal, names_taken(cx, vm, delete, add)),
         Action::Detach { disk, schedule } => {
             (BrakeKind::Removal, usize::from(planned.has_successor(cx, disk, schedule) != Ok(true)))
         }
-        Action::PatchSchedule { schedule, before, after, .. } if after.keeps_less_than(before) => {
+        Action::PatchSchedule { schedule, before, after, .. } if !after.does_as_well_as(before) => {
             (BrakeKind::Removal, disks_on(cx, schedule))
         }
         Action::PatchSchedule { .. }
@@ -40,7 +43,7 @@ fn cost(cx: &Context<'_>, change: &Change, planned: &PlannedSchedules<'_>) -> Op
 }
 
 /// The names that stop leading to, or from, an address that their VM still has.
-fn names_taken(cx: &Context<'_>, RecordChange { vm, delete, add, .. }: &RecordChange) -> usize {
+pub fn names_taken(cx: &Context<'_>, vm: &InstanceRef, delete: &[RecordSet], add: &[RecordSet]) -> usize {
     let mut names = BTreeSet::new();
     for set in delete.iter().filter(|set| &*set.kind != "TXT") {
         if add.iter().any(|new| new.name == set.name && dns::has_same_data(new, set)) {
@@ -99,7 +102,7 @@ impl<'a> PlannedSchedules<'a> {
         planned
     }
 
-    /// Whether the disk is left with another schedule of the same rule, which keeps snapshots at least as long.
+    /// Whether the disk is left with another schedule of the same rule, which is as frequent and keeps as long.
     fn has_successor(&self, cx: &Context<'a>, disk: &DiskRef, leaving: &ScheduleRef) -> Seen<bool> {
         let existing = cx.view.schedules(&leaving.project, &leaving.location)?;
         let describe = |name: &ScheduleRef| {
@@ -110,6 +113,6 @@ impl<'a> PlannedSchedules<'a> {
         let Some((owner, spec)) = describe(leaving) else { return Ok(false) };
         let staying = cx.view.disk(disk)?.resource_policies.iter().filter(|it| !self.detached.contains(&(disk, *it)));
         let mut afterwards = staying.chain(self.attached.get(disk).into_iter().flatten().copied()).filter_map(describe);
-        Ok(afterwards.any(|(other_owner, other)| other_owner == owner && !other.keeps_less_than(spec)))
+        Ok(afterwards.any(|(other_owner, other)| other_owner == owner && other.does_as_well_as(spec)))
     }
 }

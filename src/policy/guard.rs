@@ -3,7 +3,7 @@
 use super::{Context, Work, exception, rollout, scope};
 use crate::{
     config::{Config, Mode},
-    model::{Action, Change, Finding, FindingCode, Hold, Labels, Owner, Plan, Reason, RecordChange, is_reserved_label},
+    model::{Action, BrakeKind, Change, Hold, Labels, Owner, Plan, RecordChange, is_reserved_label},
 };
 
 pub fn review(cx: &Context<'_>, plan: &mut Plan) {
@@ -15,33 +15,11 @@ pub fn review(cx: &Context<'_>, plan: &mut Plan) {
             Some(Hold::ReportMode)
         } else if !takes_back && !rollout::reaches(cx.config, change) {
             Some(Hold::Rollout)
-        } else if !plan.incomplete_lists.is_empty() && change.action.deletes() > 0 {
+        } else if !plan.incomplete_lists.is_empty() && change.cost.is_some_and(|it| it.kind == BrakeKind::Removal) {
             Some(Hold::PartialList)
         } else {
             None
         };
-    }
-    let deleting = |change: &Change| change.hold.is_none() && change.action.deletes() > 0;
-    let planned: usize = plan.changes.iter().filter(|it| deleting(it)).map(|change| change.action.deletes()).sum();
-    let (deletes, limit) = (cx.removals.expected.max(cx.removals.made + planned), cx.request.max_deletes);
-    if deletes <= limit {
-        return;
-    }
-    for change in plan.changes.iter_mut().filter(|change| deleting(change)) {
-        change.hold = Some(Hold::TooManyDeletes);
-        plan.findings.push(Finding {
-            resource: cx.request.work.project().map(|project| format!("projects/{project}")).unwrap_or_default(),
-            policy: change.policy,
-            rule: None,
-            code: FindingCode::TooManyDeletes,
-            reason: Reason::Manual,
-            message: format!(
-                "{deletes} records and schedules would be removed, above max_deletes ({limit}), so none was"
-            ),
-            remedy: format!(
-                "Read `steward plan`. If the removals are right, sweep with a max_deletes of at least {deletes}."
-            ),
-        });
     }
 }
 

@@ -97,15 +97,6 @@ pub struct RefusedGrant {
     pub message: String,
 }
 
-/// The removals of all tracks and windows together, which is what `max_deletes` limits.
-#[derive(Debug, Default, Clone, Copy)]
-pub struct Removals {
-    /// Made, or under way.
-    pub made: usize,
-    /// What the whole work would remove, once that has been counted.
-    pub expected: usize,
-}
-
 /// Everything that a policy may look at.
 pub struct Context<'a> {
     pub config: &'a Config,
@@ -115,7 +106,6 @@ pub struct Context<'a> {
     /// Absent means all of them.
     pub track: Option<Track>,
     pub so_far: &'a WritesSoFar,
-    pub removals: Removals,
 }
 
 impl Context<'_> {

@@ -19,7 +19,6 @@ pub struct Request {
     pub with_checks: bool,
     /// A group with more members than this is left for later.
     pub max_members: usize,
-    pub max_deletes: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

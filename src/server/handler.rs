@@ -9,9 +9,9 @@ use tracing::field::display;
 
 use super::Server;
 use crate::{
-    engine::{Origin, Outcome, Throttled},
+    engine::{Envelope, Origin, Outcome, Throttled},
     intake::{self, Command, Ignored, Signal},
-    model::{ProjectId, Target, Tracking},
+    model::{ProjectId, Sent, Target},
     telemetry,
 };
 
@@ -89,7 +89,7 @@ pub(super) struct About<'a> {
 
 enum Content {
     Event(Signal),
-    Command(Box<Command>, Origin, Option<Tracking>),
+    Command(Box<Command>, Origin, Envelope),
 }
 
 impl Message {
@@ -107,13 +107,19 @@ impl Message {
                         if command.approves_numbers() {
                             origin.approval.sweep = id.clone().unwrap_or_default();
                         }
-                        Content::Command(Box::new(command), origin, tracking)
+                        let sent = Sent { at: opened.published, message_id: id.clone() };
+                        Content::Command(Box::new(command), origin, Envelope { sent, tracking })
                     }),
                 };
                 Self { route, id, traceparent: opened.traceparent.or(traceparent), content }
             }
             Err(ignored) => Self { route, id: None, traceparent, content: Err(ignored) },
         }
+    }
+
+    /// A pause is taken however busy the server is.
+    pub fn is_pause(&self) -> bool {
+        matches!(&self.content, Ok(Content::Command(command, ..)) if matches!(**command, Command::Pause(_)))
     }
 
     /// The project that it is about or, of several, the first.
@@ -148,7 +154,7 @@ impl Server {
     }
 
     async fn work(&self, message: &Message) -> Response {
-        if telemetry::log_is_backed_up() {
+        if telemetry::log_is_backed_up() && !message.is_pause() {
             return Response::busy("the log is not being read, and work must not go unlogged");
         }
         let share = message.project().map(|project| self.shares.take(project));
@@ -171,8 +177,8 @@ impl Server {
                 outcome.map_or_else(|Throttled| Response::busy(PROJECT_IS_BUSY), Response::from)
             }
             Ok(Content::Command(..)) if is_over_share => Response::busy(PROJECT_IS_BUSY),
-            Ok(Content::Command(command, origin, tracking)) => {
-                Box::pin(self.engine.on_tracked_command(command, origin, tracking.as_ref())).await.into()
+            Ok(Content::Command(command, origin, envelope)) => {
+                Box::pin(self.engine.on_message(command, origin, envelope)).await.into()
             }
         }
     }

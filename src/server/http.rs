@@ -42,9 +42,19 @@ impl Server {
     async fn receive(&self, route: Route, request: Request) -> Result<Response, Box<Response>> {
         let (head, body) = request.into_parts();
         self.authorize(&head.headers).await?;
-        let _slot = self.requests.try_acquire().map_err(|_| Response::busy("too many requests are under way"))?;
+        let too_many = || Response::busy("too many requests are under way");
+        let (_slot, is_full) = match self.requests.try_acquire() {
+            Ok(slot) => (slot, false),
+            // Only its body says whether a command is a pause.
+            Err(_) if route == Route::Commands => (self.pauses.try_acquire().map_err(|_| too_many())?, true),
+            Err(_) => return Err(too_many().into()),
+        };
         let message = tokio::time::timeout(BODY_TIMEOUT, self.read(route, &head.headers, body)).await;
-        Ok(self.handle(message.map_err(|_| Response::retry("the body did not arrive in time"))??).await)
+        let message = message.map_err(|_| Response::retry("the body did not arrive in time"))??;
+        if is_full && !message.is_pause() {
+            return Err(too_many().into());
+        }
+        Ok(self.handle(message).await)
     }
 
     async fn authorize(&self, headers: &HeaderMap) -> Result<(), Box<Response>> {

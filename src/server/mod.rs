@@ -18,6 +18,8 @@ use crate::{cloud::pubsub::PubSubError, engine::Engine, model::SubscriptionName}
 /// Pub/Sub's largest message, in base64, fits.
 pub const MAX_BODY_BYTES: usize = 16 << 20;
 const MAX_BYTES_IN_FLIGHT: usize = 64 << 20;
+/// Beyond `max_requests`, this many commands at once are read to see whether they are a pause.
+const SLOTS_FOR_PAUSES: usize = 256;
 /// Cloud Run kills ten seconds after SIGTERM. This leaves time to refuse what is unfinished and to flush telemetry. No
 /// write is begun in its second half, so that those under way can finish and be logged.
 const GRACE: Duration = Duration::from_secs(6);
@@ -56,6 +58,7 @@ struct Server {
     engine: Engine,
     settings: Settings,
     requests: Arc<Semaphore>,
+    pauses: Semaphore,
     shares: shares::Shares,
     bytes: Semaphore,
     /// Cancelled when the grace period ends.
@@ -75,6 +78,7 @@ pub async fn serve(
         engine: engine.answering_within(settings.deadline).waiting_while(crate::telemetry::log_is_backed_up),
         shares: shares::Shares::new(settings.max_requests),
         requests: Arc::new(Semaphore::new(settings.max_requests)),
+        pauses: Semaphore::new(SLOTS_FOR_PAUSES),
         bytes: Semaphore::new(MAX_BYTES_IN_FLIGHT),
         settings,
         abandon: CancellationToken::new(),

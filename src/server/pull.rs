@@ -78,8 +78,10 @@ pub async fn run(
 
 /// A pulled message, described as an unwrapped push would describe it.
 fn headers(message: &model::Message) -> HeaderMap {
+    let published = message.publish_time.map(String::from);
     let values = [
         ("x-goog-pubsub-message-id", Some(&message.message_id)),
+        ("x-goog-pubsub-publish-time", published.as_ref()),
         ("traceparent", message.attributes.get("traceparent")),
     ];
     values.into_iter().filter_map(|(name, value)| Some((HeaderName::from_static(name), value?.parse().ok()?))).collect()

@@ -14,17 +14,17 @@ use tokio::{
 
 use super::{
     Unreachable, clock,
-    ledger::{Drawn, Ledger, OwnDraws, Request},
+    ledger::{Drawn, Ledger, OwnDraws, Request, latest},
     lock,
     objects::Objects,
     outage::{Activity, OutageLog, within},
+    pause_requests, resumes,
     sequence::Sequence,
 };
-use crate::model::Controls;
+use crate::model::{Controls, Hold, Pause, Sent};
 
-/// With the wait below, this is how a pause reaches every instance within 15 seconds.
+/// Nothing is written on an older reading than this, which is how a pause reaches every instance within 15 seconds.
 const MAX_AGE: Duration = Duration::from_secs(10);
-const MAX_WAIT: Duration = Duration::from_secs(2);
 /// After a failed read, callers are told so for this long without a new try.
 const REST: Duration = Duration::from_secs(5);
 const READ_TIME: Duration = Duration::from_secs(8);
@@ -34,6 +34,7 @@ const CONTENTION_TIME: Duration = Duration::from_secs(20);
 const FLUSH_TIME: Duration = Duration::from_secs(3);
 
 pub struct Brakes {
+    objects: Objects,
     known: watch::Sender<Known>,
     waiting: Mutex<Vec<Waiting>>,
     session: AsyncMutex<Session>,
@@ -53,6 +54,7 @@ struct Waiting {
 #[derive(Default)]
 struct Known {
     ledger: Arc<Ledger>,
+    requested_pause: Option<Pause>,
     /// When the last successful read began.
     read_at: Option<Instant>,
     /// When and why the last read failed, if it did.
@@ -69,6 +71,19 @@ impl Known {
         self.failure.as_ref().filter(|(at, _)| at.elapsed() < REST).map(|(_, error)| error)
     }
 
+    fn controls(&self) -> Controls {
+        let in_ledger = self.ledger.pause.clone();
+        let failure = || self.failure.as_ref().map_or(Unreachable::after(READ_TIME), |(_, error)| error.clone());
+        let outage = (!self.is_fresh()).then(|| failure().reason);
+        Controls {
+            pause: self.requested_pause.clone().map(|pause| latest(in_ledger.clone(), pause)).or(in_ledger),
+            brakes: self.ledger.brakes.clone(),
+            drawn: self.ledger.drawn(clock::now()),
+            is_reachable: outage.is_none(),
+            outage,
+        }
+    }
+
     fn needs_poll(&self) -> bool {
         !self.is_fresh() && self.recent_failure().is_none()
     }
@@ -76,20 +91,53 @@ impl Known {
 
 impl Brakes {
     pub fn new(objects: Objects, log: Arc<OutageLog>) -> Arc<Self> {
-        let session = AsyncMutex::new(Session { sequence: Sequence::new(objects), own: OwnDraws::default() });
-        Arc::new(Self { known: watch::Sender::default(), waiting: Mutex::default(), session, log })
+        let session = AsyncMutex::new(Session { sequence: Sequence::new(objects.clone()), own: OwnDraws::default() });
+        Arc::new(Self { objects, known: watch::Sender::default(), waiting: Mutex::default(), session, log })
     }
 
     pub async fn controls(self: &Arc<Self>) -> Controls {
         if self.known.borrow().needs_poll() {
-            let (deadline, mut known) = (self.start_poll() + MAX_WAIT, self.known.subscribe());
+            let (deadline, mut known) = (self.start_poll() + READ_TIME, self.known.subscribe());
             let is_late = timeout_at(deadline, known.wait_for(|known| !known.needs_poll())).await.is_err();
             if is_late {
-                self.log.failed(Activity::ReadingBrakes, &Unreachable::after(MAX_WAIT));
+                self.log.failed(Activity::ReadingBrakes, &Unreachable::after(READ_TIME));
             }
         }
-        let known = self.known.borrow();
-        known.ledger.controls(clock::now(), known.is_fresh())
+        self.known.borrow().controls()
+    }
+
+    /// As `controls`, but a pause is from a read that began after this call.
+    pub async fn confirmed_controls(self: &Arc<Self>) -> Controls {
+        let (asked, controls) = (Instant::now(), self.controls().await);
+        if controls.hold() != Some(Hold::Paused) {
+            return controls;
+        }
+        let mut session = self.session.lock().await;
+        let is_due = |known: &Known| known.read_at <= Some(asked) && known.recent_failure().is_none();
+        if is_due(&self.known.borrow()) {
+            // A failure shows in the controls.
+            let _ = self.refresh(&mut session.sequence).await;
+        }
+        self.known.borrow().controls()
+    }
+
+    /// Returns false, and does nothing, if a `resume` that was sent later has come first.
+    pub async fn pause(self: &Arc<Self>, reason: Option<String>, sent: &Sent) -> Result<bool, Unreachable> {
+        let since = resumes::time_of(sent);
+        if sent.at.is_some() && within(READ_TIME, resumes::any_after(&self.objects, since)).await? {
+            return Ok(false);
+        }
+        self.submit(Request::Pause(Pause { since, reason })).await.map(|_| true)
+    }
+
+    pub async fn request_pause(&self, reason: Option<String>) -> Result<(), Unreachable> {
+        within(WRITE_TIME, pause_requests::create(&self.objects, reason)).await
+    }
+
+    pub async fn resume(self: &Arc<Self>, sent: &Sent) -> Result<(), Unreachable> {
+        let sent = within(WRITE_TIME, resumes::record(&self.objects, sent)).await?;
+        within(WRITE_TIME, pause_requests::lift_until(&self.objects, sent)).await?;
+        self.submit(Request::Resume { sent }).await.map(drop)
     }
 
     /// Starts a poll unless one is running, and says when it began.
@@ -116,12 +164,14 @@ impl Brakes {
 
     async fn refresh(&self, sequence: &mut Sequence) -> Result<(), Unreachable> {
         let began = Instant::now();
-        let result = within(READ_TIME, sequence.refresh()).await;
+        let both = async { tokio::try_join!(sequence.refresh(), pause_requests::newest(&self.objects)) };
+        let result = within(READ_TIME, both).await;
         match &result {
-            Ok(()) => {
+            Ok(((), requested_pause)) => {
                 self.log.worked(Activity::ReadingBrakes);
                 self.known.send_modify(|known| {
                     known.ledger = sequence.head().ledger.clone();
+                    known.requested_pause = requested_pause.clone();
                     (known.read_at, known.failure) = (Some(began), None);
                 });
             }
@@ -130,7 +180,7 @@ impl Brakes {
                 self.known.send_modify(|known| known.failure = Some((Instant::now(), error.clone())));
             }
         }
-        result
+        result.map(drop)
     }
 
     pub async fn inspect(&self) -> Result<Option<String>, Unreachable> {

@@ -14,7 +14,7 @@ use reqwest::Url;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
-    Location, OpenError, Unreachable,
+    OpenError, StoreLocation, Unreachable,
     objects::{Damage, FORMAT, Found, Objects, decode, encode, warn_of},
     open,
 };
@@ -48,7 +48,7 @@ impl Documents {
     }
 
     /// The documents in one folder of a location.
-    pub fn open(location: &Location, folder: &str, endpoint: Option<&Url>) -> Result<Self, OpenError> {
+    pub fn open(location: &StoreLocation, folder: &str, endpoint: Option<&Url>) -> Result<Self, OpenError> {
         open::store(location, folder, endpoint, REQUEST_TIME).map(Self::on)
     }
 

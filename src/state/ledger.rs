@@ -7,14 +7,13 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::clock::HOUR;
-use crate::model::{BrakeKind, Budget, Controls, Pause};
+use crate::model::{BrakeKind, Budget, Pause};
 
 /// As long as Pub/Sub keeps a message by default, so a sweep that is delivered again finds what it has drawn.
 const APPROVAL_LIFE: SignedDuration = SignedDuration::from_hours(7 * 24);
-/// These three keep the ledger within the size of an object.
+/// These two keep the ledger within the size of an object.
 const MAX_APPROVALS: usize = 2000;
 const MAX_SWEEP_BYTES: usize = 100;
-const MAX_REASON_CHARS: usize = 1000;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Drawn {
@@ -28,8 +27,8 @@ pub struct Drawn {
 pub enum Request {
     Draw { kind: BrakeKind, costs: Vec<usize>, budget: Budget },
     Refund { kind: BrakeKind, units: usize, budget: Budget },
-    Pause { reason: Option<String> },
-    Resume,
+    Pause(Pause),
+    Resume { sent: Timestamp },
 }
 
 /// An unknown field is refused, because the next object would silently drop it.
@@ -38,8 +37,8 @@ pub enum Request {
 pub struct Ledger {
     /// How often the hourly budgets have been started afresh.
     resumes: u64,
-    pause: Option<Pause>,
-    brakes: BTreeMap<BrakeKind, Timestamp>,
+    pub pause: Option<Pause>,
+    pub brakes: BTreeMap<BrakeKind, Timestamp>,
     hourly: Vec<Minute>,
     /// The one that was drawn on longest ago is first.
     approvals: Vec<Approval>,
@@ -82,13 +81,14 @@ impl Minute {
 }
 
 impl Ledger {
-    pub fn controls(&self, now: Timestamp, is_reachable: bool) -> Controls {
+    /// What has been drawn from each hourly budget.
+    pub fn drawn(&self, now: Timestamp) -> BTreeMap<BrakeKind, usize> {
         let mut drawn = BTreeMap::<_, usize>::new();
         for minute in self.hourly.iter().filter(|minute| minute.counts(now) && minute.units > 0) {
             let sum = drawn.entry(minute.kind).or_default();
             *sum = sum.saturating_add(minute.units);
         }
-        Controls { pause: self.pause.clone(), brakes: self.brakes.clone(), drawn, is_reachable }
+        drawn
     }
 
     pub fn set_all_brakes(&mut self, since: Timestamp) {
@@ -120,17 +120,21 @@ impl Ledger {
                     self.approvals[index].units = self.approvals[index].units.saturating_sub(*units);
                 }
             }
-            Request::Pause { reason } => {
-                let reason = reason.as_ref().map(|reason| reason.chars().take(MAX_REASON_CHARS).collect());
-                let pause = self.pause.get_or_insert(Pause { since: now, reason: None });
-                pause.reason = reason.or(pause.reason.take());
-            }
-            Request::Resume => {
-                let approvals = std::mem::take(&mut self.approvals);
-                *self = Self { resumes: self.resumes.wrapping_add(1), approvals, ..Self::default() };
-            }
+            Request::Pause(pause) => self.pause = Some(latest(self.pause.take(), pause.clone())),
+            Request::Resume { sent } => self.lift_until(*sent),
         }
         Drawn::default()
+    }
+
+    /// Forgets the pause, the brakes and the hourly draws, unless they are later than `sent`.
+    fn lift_until(&mut self, sent: Timestamp) {
+        self.pause.take_if(|pause| pause.since <= sent);
+        self.brakes.retain(|_, since| *since > sent);
+        let minutes = self.hourly.len();
+        self.hourly.retain(|minute| minute.at > sent);
+        if self.hourly.len() < minutes {
+            self.resumes = self.resumes.wrapping_add(1);
+        }
     }
 
     fn draw_hourly(
@@ -144,7 +148,7 @@ impl Ledger {
         if self.brakes.contains_key(&kind) {
             return Drawn::default();
         }
-        let used = self.controls(now, true).drawn.get(&kind).copied().unwrap_or(0);
+        let used = self.drawn(now).get(&kind).copied().unwrap_or(0);
         let (granted, units) = leading_within(costs, limit.saturating_sub(used));
         if units > 0 {
             add(&mut self.hourly, kind, units, now);
@@ -191,6 +195,13 @@ impl Ledger {
     fn approval(&self, kind: BrakeKind, sweep: &str) -> Option<usize> {
         self.approvals.iter().position(|approval| approval.kind == kind && approval.sweep == sweep)
     }
+}
+
+/// Two pauses as one. It has the later time, so that a `resume` sent between them does not lift it.
+pub fn latest(earlier: Option<Pause>, pause: Pause) -> Pause {
+    let Some(other) = earlier else { return pause };
+    let (first, last) = if other.since <= pause.since { (other, pause) } else { (pause, other) };
+    Pause { since: last.since, reason: last.reason.or(first.reason) }
 }
 
 /// How many of the leading costs fit into `room`, and their sum.

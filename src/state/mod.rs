@@ -5,14 +5,15 @@
 
 mod brakes;
 mod bucket;
-mod clock;
+pub mod clock;
 pub mod documents;
 mod ledger;
-mod location;
 mod objects;
 mod open;
 mod outage;
+mod pause_requests;
 mod probe;
+mod resumes;
 mod sequence;
 mod tally;
 #[cfg(test)]
@@ -24,7 +25,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use brakes::Brakes;
 pub use ledger::Drawn;
 use ledger::Request;
-pub use location::Location;
 use object_store::{ObjectStore, memory::InMemory};
 pub use objects::Found;
 use objects::Objects;
@@ -35,7 +35,8 @@ pub use probe::{ProbeError, probe};
 use reqwest::Url;
 use writes::Writes;
 
-use crate::model::{BrakeKind, Budget, Controls};
+pub use crate::model::StoreLocation;
+use crate::model::{BrakeKind, Budget, Controls, Sent};
 
 pub struct State {
     brakes: Arc<Brakes>,
@@ -65,7 +66,7 @@ impl State {
     }
 
     /// The state of the deployment `id`. With an endpoint, a bucket is looked for there, with no credentials.
-    pub fn open(location: &Location, id: &str, endpoint: Option<&Url>) -> Result<Self, OpenError> {
+    pub fn open(location: &StoreLocation, id: &str, endpoint: Option<&Url>) -> Result<Self, OpenError> {
         open::store(location, id, endpoint, bucket::QUICK_REQUEST).map(Self::on)
     }
 
@@ -74,9 +75,14 @@ impl State {
         self.brakes.inspect().await
     }
 
-    /// At most ten seconds old, unless they say that the store is unreachable. Waits two seconds at most.
+    /// At most ten seconds old, unless they say that the store is unreachable. Waits eight seconds at most.
     pub async fn controls(&self) -> Controls {
         self.brakes.controls().await
+    }
+
+    /// For work that a pause would drop. The pause is read afresh, so the sweep that follows its end comes later.
+    pub async fn confirmed_controls(&self) -> Controls {
+        self.brakes.confirmed_controls().await
     }
 
     /// Takes as many of the leading `costs` from the budget as fit. After an error, none may be spent.
@@ -95,13 +101,19 @@ impl State {
         }
     }
 
-    pub async fn pause(&self, reason: Option<String>) -> Result<(), Unreachable> {
-        self.brakes.submit(Request::Pause { reason }).await.map(drop)
+    /// Returns false, and does nothing, if a `resume` that was sent later has come first.
+    pub async fn pause(&self, reason: Option<String>, sent: &Sent) -> Result<bool, Unreachable> {
+        self.brakes.pause(reason, sent).await
     }
 
-    /// Lifts the pause and the brakes, and starts the hourly budgets afresh.
-    pub async fn resume(&self) -> Result<(), Unreachable> {
-        self.brakes.submit(Request::Resume).await.map(drop)
+    /// Pauses with an operator's rights, which do not reach the brakes.
+    pub async fn request_pause(&self, reason: Option<String>) -> Result<(), Unreachable> {
+        self.brakes.request_pause(reason).await
+    }
+
+    /// Lifts the pause and the brakes and starts the hourly budgets afresh, as far as they are from before it was sent.
+    pub async fn resume(&self, sent: &Sent) -> Result<(), Unreachable> {
+        self.brakes.resume(sent).await
     }
 
     /// Counts a write, which is named by a hash that is the same on every instance.

@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use object_store::{ObjectStore, local::LocalFileSystem, path::Path, prefix::PrefixStore};
 use reqwest::Url;
 
-use super::{Location, bucket};
+use super::{StoreLocation, bucket};
 use crate::cloud::SetupError;
 
 #[derive(Debug, thiserror::Error)]
@@ -22,19 +22,19 @@ pub enum OpenError {
 
 /// Each deployment has the part of the location that is named after its `id`.
 pub fn store(
-    location: &Location,
+    location: &StoreLocation,
     id: &str,
     endpoint: Option<&Url>,
     request_time: Duration,
 ) -> Result<Arc<dyn ObjectStore>, OpenError> {
     match location {
-        Location::Folder(folder) => {
+        StoreLocation::Folder(folder) => {
             let Split { existing, missing } = split(folder.join(id))?;
             // The first write makes the missing folders. Without fsync, a power cut could forget a draw.
             let files = LocalFileSystem::new_with_prefix(existing)?.with_fsync(true);
             Ok(Arc::new(PrefixStore::new(files, missing)))
         }
-        Location::Bucket { bucket, prefix } => {
+        StoreLocation::Bucket { bucket, prefix } => {
             let prefix: Path = prefix.parts().chain([id.into()]).collect();
             Ok(Arc::new(PrefixStore::new(bucket::connect(bucket, endpoint, request_time)?, prefix)))
         }
@@ -42,13 +42,13 @@ pub fn store(
 }
 
 /// A store that needs the same access, and in which a deleted object leaves no folder behind.
-pub fn scratch(location: &Location, id: &str, endpoint: Option<&Url>) -> Result<Arc<dyn ObjectStore>, OpenError> {
+pub fn scratch(location: &StoreLocation, id: &str, endpoint: Option<&Url>) -> Result<Arc<dyn ObjectStore>, OpenError> {
     match location {
-        Location::Folder(folder) => {
+        StoreLocation::Folder(folder) => {
             let files = LocalFileSystem::new_with_prefix(split(folder.join(id))?.existing)?;
             Ok(Arc::new(files.with_automatic_cleanup(true)))
         }
-        Location::Bucket { .. } => store(location, id, endpoint, bucket::QUICK_REQUEST),
+        StoreLocation::Bucket { .. } => store(location, id, endpoint, bucket::QUICK_REQUEST),
     }
 }
 

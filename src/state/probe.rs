@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{
-    Location, OpenError, Unreachable,
+    OpenError, StoreLocation, Unreachable,
     objects::{FORMAT, Found, Objects, encode},
     open,
     outage::within,
@@ -30,7 +30,7 @@ async fn step<T>(verb: &'static str, work: impl Future<Output = Result<T, Unreac
     within(STEP_TIME, work).await.map_err(|error| ProbeError::Cannot { verb, error })
 }
 
-pub async fn probe(location: &Location, id: &str, endpoint: Option<&Url>) -> Result<(), ProbeError> {
+pub async fn probe(location: &StoreLocation, id: &str, endpoint: Option<&Url>) -> Result<(), ProbeError> {
     let objects = Objects::new(open::scratch(location, id, endpoint)?);
     let folder = format!("probe-{}", Uuid::new_v4().simple());
     let path = Path::from(format!("{folder}/probe.json"));

@@ -16,10 +16,10 @@ use proptest::{
 };
 use tokio::time::{Instant, sleep};
 
-use super::{Drawn, Location, State, clock, ledger::Ledger, objects::Objects, sequence::Sequence};
+use super::{Drawn, State, StoreLocation, clock, ledger::Ledger, objects::Objects, sequence::Sequence};
 use crate::model::{
     BrakeKind::{Overwrite, Removal},
-    Budget,
+    Budget, Sent,
 };
 
 const TEN: Budget = Budget::Hourly { limit: 10 };
@@ -64,7 +64,7 @@ async fn the_draw_that_would_pass_the_limit_sets_a_brake_that_only_resume_lifts(
     assert_eq!(a.draw(Overwrite, &[10], &TEN).await, Ok(Drawn { granted: 1, set_brake: false }));
     minutes(60 * 24 * 500).await;
     assert_eq!(a.draw(Removal, &[1], &TEN).await, Ok(Drawn::default()));
-    b.resume().await.unwrap();
+    b.resume(&Sent::default()).await.unwrap();
     assert_eq!(granted(&a, 10, &TEN).await, 10);
 }
 
@@ -96,7 +96,7 @@ async fn a_refund_never_cancels_another_instances_draw() {
     granted(&a, 5, &TEN).await;
     a.refund(Removal, 2, &TEN).await;
     assert_eq!(a.controls().await.drawn[&Removal], 3);
-    b.resume().await.unwrap();
+    b.resume(&Sent::default()).await.unwrap();
     granted(&b, 8, &TEN).await;
     a.refund(Removal, 3, &TEN).await;
     assert_eq!(granted(&a, 10, &TEN).await, 2);
@@ -115,17 +115,80 @@ async fn concurrent_draws_of_one_instance_share_an_object() {
 async fn a_pause_reaches_another_instance_in_ten_seconds() {
     let (_, [a, b]) = agents();
     assert_eq!(b.controls().await.pause, None);
-    a.pause(Some("upgrade".into())).await.unwrap();
+    a.pause(Some("upgrade".into()), &Sent::default()).await.unwrap();
     assert!(a.controls().await.pause.is_some());
     sleep(Duration::from_secs(10)).await;
     assert_eq!(b.controls().await.pause.unwrap().reason.unwrap(), "upgrade");
+}
+
+fn sent_now(id: &str) -> Sent {
+    Sent { at: Some(clock::now()), message_id: Some(id.into()) }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resume_lifts_only_what_was_set_before_it_was_sent() {
+    for knows_the_time in [true, false] {
+        let (_, [a, b]) = agents();
+        granted(&a, 11, &TEN).await;
+        let resume = Sent { at: knows_the_time.then(clock::now), ..sent_now("1") };
+        a.resume(&resume).await.unwrap();
+        minutes(1).await;
+        assert_eq!(granted(&a, 6, &TEN).await, 6);
+        b.resume(&resume).await.unwrap();
+        assert_eq!(granted(&a, 6, &TEN).await, 4, "the repeat gave a new budget");
+        a.pause(None, &sent_now("2")).await.unwrap();
+        b.resume(&resume).await.unwrap();
+        let controls = b.controls().await;
+        assert!(controls.pause.is_some());
+        assert!(controls.brakes.contains_key(&Removal));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn pauses_and_resumes_end_as_they_were_sent_in_whatever_order_they_come() {
+    for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+        for ends_paused in [true, false] {
+            let (_, [a]) = agents();
+            let mut sent = Vec::new();
+            for id in ["1", "2", "3"] {
+                sent.push(sent_now(id));
+                minutes(1).await;
+            }
+            for nth in order {
+                if (nth == 1) == ends_paused {
+                    a.resume(&sent[nth]).await.unwrap();
+                } else {
+                    a.pause(None, &sent[nth]).await.unwrap();
+                }
+            }
+            assert_eq!(a.controls().await.pause.is_some(), ends_paused, "{order:?}");
+        }
+    }
+}
+
+/// On the real clock, since the store gives the time.
+#[tokio::test]
+async fn an_operators_pause_touches_one_folder_and_holds_until_a_later_resume() {
+    let (store, [operator, agent]) = agents();
+    let earlier = Sent { at: Some(clock::now() - jiff::SignedDuration::from_secs(1)), message_id: None };
+    operator.request_pause(Some("bad rule".into())).await.unwrap();
+    assert_eq!((count(&store, "pause").await, count(&store, "").await), (1, 1));
+    agent.resume(&earlier).await.unwrap();
+    assert_eq!(agent.controls().await.pause.unwrap().reason.unwrap(), "bad rule");
+
+    put(&store, "pause/by-hand.json", "").await;
+    sleep(Duration::from_millis(50)).await;
+    agent.resume(&Sent::default()).await.unwrap();
+    assert_eq!(agent.controls().await.pause, None);
+    put(&store, "pause/by-hand.json", "").await;
+    assert!(State::on(store).controls().await.pause.is_some(), "an object that cannot be read is a pause");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_store_that_hangs_is_waited_for_once_and_the_last_known_pause_stands() {
     let store = Arc::new(ThrottledStore::new(InMemory::new(), ThrottleConfig::default()));
     let state = State::on(store.clone());
-    state.pause(None).await.unwrap();
+    state.pause(None, &Sent::default()).await.unwrap();
     store.config_mut(|config| config.wait_list_per_call = Duration::from_secs(3600));
     minutes(1).await;
     let began = Instant::now();
@@ -133,7 +196,7 @@ async fn a_store_that_hangs_is_waited_for_once_and_the_last_known_pause_stands()
         let controls = state.controls().await;
         assert!(!controls.is_reachable && controls.pause.is_some());
     }
-    assert_eq!(began.elapsed().as_secs(), 2);
+    assert_eq!(began.elapsed().as_secs(), 8);
     assert!(state.draw(Removal, &[1], &TEN).await.is_err());
     store.config_mut(|config| config.wait_list_per_call = Duration::ZERO);
     sleep(Duration::from_secs(5)).await;
@@ -143,7 +206,7 @@ async fn a_store_that_hangs_is_waited_for_once_and_the_last_known_pause_stands()
 #[tokio::test(start_paused = true)]
 async fn pruning_keeps_the_pause_and_an_instance_that_slept_cannot_fork() {
     let (store, [a]) = agents();
-    a.pause(None).await.unwrap();
+    a.pause(None, &Sent::default()).await.unwrap();
     let mut sleeper = Sequence::new(Objects::new(store.clone()));
     sleeper.refresh().await.unwrap();
     for _ in 0..200 {
@@ -169,14 +232,14 @@ async fn an_unreadable_newest_object_sets_the_brakes_and_keeps_the_pause_until_r
     let too_large = format!("{BRAKES}{}", " ".repeat(1 << 20));
     for (text, reason) in [("{", "damaged"), (r#"{"format":2}"#, "format 2"), (&too_large, "1 MiB")] {
         let (store, [a]) = agents();
-        a.pause(None).await.unwrap();
+        a.pause(None, &Sent::default()).await.unwrap();
         put(&store, "brakes/000000000002.json", text).await;
         let damage = a.inspect().await.unwrap().unwrap();
         assert!(damage.contains("000000000002.json") && damage.contains(reason), "{damage}");
         let controls = a.controls().await;
         assert!(controls.pause.is_some() && controls.brakes.len() == 2);
         assert_eq!(granted(&a, 1, &TEN).await + granted(&a, 1, &approved("s", 5)).await, 0);
-        a.resume().await.unwrap();
+        a.resume(&Sent::default()).await.unwrap();
         assert_eq!(granted(&State::on(store), 1, &TEN).await, 1);
     }
 }
@@ -190,10 +253,12 @@ async fn format_1_is_read_and_written_as_pinned() {
     assert_eq!(controls.pause.unwrap().reason.unwrap(), "upgrade");
     assert_eq!(controls.brakes, [(Removal, "2026-01-05T09:30:00Z".parse().unwrap())].into());
     assert_eq!(controls.drawn, [(Overwrite, 7)].into());
-    a.pause(Some("another".into())).await.unwrap();
+    a.pause(Some("another".into()), &Sent::default()).await.unwrap();
     let next = store.get(&"brakes/000000000002.json".into()).await.unwrap().bytes().await.unwrap();
     let ledger = |text: &str| text.split_once(r#""ledger""#).unwrap().1.to_owned();
-    assert_eq!(ledger(str::from_utf8(&next).unwrap()), ledger(BRAKES).replace("upgrade", "another"));
+    let since = a.controls().await.pause.unwrap().since.to_string();
+    let expected = ledger(BRAKES).replace("upgrade", "another").replace("2026-01-05T10:00:00Z", &since);
+    assert_eq!(ledger(str::from_utf8(&next).unwrap()), expected);
     assert_eq!(granted(&a, 9, &approved("s1", 5)).await, 1);
     a.sync_writes().await;
     assert_eq!((a.times_written(u64::MAX), a.times_written(7)), (1, 0));
@@ -236,11 +301,13 @@ async fn new_writes_wait_for_the_interval_and_a_repeat_does_not() {
 
 #[test]
 fn locations_are_parsed_or_refused() {
-    let shown = |text: &str| text.parse::<Location>().map(|location| location.to_string());
+    let shown = |text: &str| text.parse::<StoreLocation>().map(|location| location.to_string());
     for (text, expected) in [("gs://ops/a/b/", "gs://ops/a/b"), ("gs://ops", "gs://ops"), ("file:///a%20b", "/a b")] {
         assert_eq!(shown(text).unwrap(), expected);
     }
-    for text in ["", "gs://", "gs:/ops", "gs://Ops/a", "gs://ops/a//b", "gs://ops/../b", "s3://ops", "file://a/b"] {
+    for text in
+        ["", "gs://", "gs:/ops", "gs://Ops/a", "gs://ops/a//b", "gs://ops/../b", "s3://ops", "~/a", "file://a/b"]
+    {
         assert!(shown(text).is_err(), "{text}");
     }
 }

@@ -27,15 +27,23 @@ struct Deployment {
 }
 
 impl Deployment {
+    fn of(world: &str) -> Self {
+        Self { sim: simulator(world), store: Arc::new(InMemory::new()) }
+    }
+
     /// A deployment that has brought its world to `rules`.
     async fn settled(rules: &str) -> Self {
-        let deployment = Self { sim: simulator(WORLD), store: Arc::new(InMemory::new()) };
+        let deployment = Self::of(WORLD);
         deployment.run(rules, json!({"command": "sweep"})).await;
         deployment
     }
 
     fn agent(&self, rules: &str) -> Engine {
-        let engine = Engine::new(config(&[LIMITS, rules].concat()), Arc::new(Direct(self.sim.clone())), None);
+        self.agent_with_default_limits(&[LIMITS, rules].concat())
+    }
+
+    fn agent_with_default_limits(&self, rules: &str) -> Engine {
+        let engine = Engine::new(config(rules), Arc::new(Direct(self.sim.clone())), None);
         engine.with_state(Arc::new(State::on(self.store.clone())))
     }
 
@@ -81,7 +89,7 @@ fn misspelt() -> String {
 #[tokio::test(start_paused = true)]
 async fn a_wrong_dns_rule_takes_no_more_than_the_limit_and_additions_go_on() {
     let elsewhere = DNS.replace("zone:", "networks: [projects/team-1/global/networks/other], zone:");
-    for wrong in [misspelt(), elsewhere, DNS.replace("{name}.", "{name}.x.")] {
+    for wrong in [misspelt(), elsewhere] {
         let deployment = Deployment::settled(DNS).await;
         let rules = [&wrong, LABELS].concat();
         let outcome = deployment.run(&rules, sweep()).await;
@@ -96,6 +104,42 @@ async fn a_wrong_dns_rule_takes_no_more_than_the_limit_and_additions_go_on() {
         assert_eq!(deployment.brakes().await, [BrakeKind::Removal]);
         deployment.run(DNS, json!({"command": "resume"})).await;
         assert_eq!(deployment.records(), 12);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_corrected_hostname_reaches_every_vm_though_the_brake_holds_the_old_names() {
+    let rules = DNS.replace("}]", ", reverse_zones: [projects/net-hub/managedZones/ten]}]");
+    let deployment = Deployment::of(&WORLD.replace("count: 4", "count: 35"));
+    let run = async |rules: &str, command| send(&deployment.agent_with_default_limits(rules), command).await;
+    run(&rules.replace("{name}.", "{name}.wrong."), sweep()).await;
+
+    let outcome = run(&rules, sweep()).await;
+    let names = deployment.sim.dump()["rrsets"]["projects/net-hub/managedZones/corp"].take();
+    let addresses = names.as_array().unwrap().iter().filter(|set| set["type"] == "A");
+    let (wrong, right): (Vec<_>, Vec<_>) = addresses.partition(|set| set["name"].to_string().contains(".wrong."));
+    assert_eq!(right.len(), 105);
+    assert!(column(&outcome["findings"], "code").contains(&"brake-on".into()));
+    let pointers = deployment.sim.dump()["rrsets"]["projects/net-hub/managedZones/ten"].take();
+    for pointer in pointers.as_array().unwrap().iter().filter(|set| set["type"] == "PTR") {
+        assert!(wrong.iter().chain(&right).any(|set| set["name"] == pointer["rrdatas"][0]), "{pointer} dangles");
+    }
+
+    run(&rules, json!({"command": "sweep", "max_deletes": outcome["to_approve"]["max_deletes"]})).await;
+    assert!(!deployment.sim.dump()["rrsets"].to_string().contains(".wrong."));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_minimal_file_overwrites_two_hundred_disks_and_no_file_lifts_the_brake() {
+    let vms = "{name: web, count: 450, labels: {team: a}, disks: [{labels: {team: own}}]}";
+    let deployment = Deployment::of(&format!("projects: [{{id: shop, vms: [{vms}]}}]"));
+    let outcome = send(&deployment.agent_with_default_limits(LABELS), sweep()).await;
+    assert_eq!((&outcome["totals"]["applied"], &outcome["totals"]["held"]), (&json!(200), &json!(250)));
+
+    tokio::time::sleep(Duration::from_secs(7200)).await;
+    for limits in ["", "limits: {max_overwrites: null}\n", "limits: {max_overwrites: 100000}\n"] {
+        let outcome = send(&deployment.agent_with_default_limits(&[limits, LABELS].concat()), sweep()).await;
+        assert_eq!(outcome["totals"]["applied"], 0, "{limits}");
     }
 }
 
@@ -133,7 +177,7 @@ async fn a_project_that_compute_cannot_find_loses_no_record() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn shorter_retention_counts_each_disk_and_a_successor_counts_nothing() {
+async fn a_weaker_schedule_counts_each_disk_and_a_successor_counts_nothing() {
     let deployment = Deployment::settled(SNAPSHOTS).await;
     let approve = async |rules: &str| {
         let plan = deployment.run(rules, json!({"command": "sweep", "dry_run": true})).await;
@@ -143,6 +187,9 @@ async fn shorter_retention_counts_each_disk_and_a_successor_counts_nothing() {
     assert_eq!(approve(&SNAPSHOTS.replace("14", "14, storage_location: us")).await, 0);
     assert_eq!(approve(&SNAPSHOTS.replace("14", "1, storage_location: us")).await, 12);
     assert_eq!(approve(&SNAPSHOTS.replace("14", "1")).await, 12);
+    let weekly = SNAPSHOTS.replace("daily: '03:00'", "weekly: [{day: monday, at: '03:00'}]");
+    assert_eq!(approve(&weekly).await, 12);
+    assert_eq!(approve(&weekly.replace("14", "14, storage_location: us")).await, 12);
     let outcome = deployment.run(&SNAPSHOTS.replace("14", "1"), sweep()).await;
     assert_eq!((&outcome["totals"]["applied"], &outcome["totals"]["held"]), (&json!(1), &json!(2)));
 }
@@ -198,7 +245,7 @@ async fn the_same_write_five_times_in_an_hour_is_a_fight_across_instances() {
 #[tokio::test(start_paused = true)]
 async fn passes_that_make_the_same_repair_at_once_are_no_fight() {
     let world = "settings: {latency_ms: 20}\nprojects: [{id: team-1, vms: [{name: web, count: 6}]}]";
-    let deployment = Deployment { sim: simulator(world), store: Arc::new(InMemory::new()) };
+    let deployment = Deployment::of(world);
     deployment.run(SNAPSHOTS, sweep()).await;
     let schedule = deployment.sim.dump()["resourcePolicies"].as_object().unwrap().keys().next().unwrap().clone();
     let shorten = json!({"snapshotSchedulePolicy": {"retentionPolicy": {"maxRetentionDays": 3}}});

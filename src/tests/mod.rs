@@ -10,6 +10,7 @@ mod golden;
 mod known_faults;
 mod layers;
 mod main_job;
+mod pause;
 mod policies;
 mod real_events;
 mod recorded;

@@ -9,13 +9,13 @@ use tokio::net::TcpListener;
 use crate::{
     model::{BrakeKind::Removal, Budget},
     sim::{Sim, World},
-    state::{Location, State},
+    state::{State, StoreLocation},
 };
 
 const LIMIT: usize = 100;
 const BUDGET: Budget = Budget::Hourly { limit: LIMIT };
 
-async fn bucket(faults: &[&str]) -> (Sim, Location, Url) {
+async fn bucket(faults: &[&str]) -> (Sim, StoreLocation, Url) {
     let sim = Sim::new(World::from_yaml("{buckets: [ops-state], settings: {page_size: 40}}").unwrap()).unwrap();
     faults.iter().for_each(|fault| sim.inject(fault.parse().unwrap()));
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -26,7 +26,7 @@ async fn bucket(faults: &[&str]) -> (Sim, Location, Url) {
 }
 
 /// Three instances draw until the brake is on, and one that meets an error is restarted. Returns what was granted.
-async fn race(location: &Location, endpoint: Option<&Url>) -> usize {
+async fn race(location: &StoreLocation, endpoint: Option<&Url>) -> usize {
     let open = || Arc::new(State::open(location, "main", endpoint).unwrap());
     let instance = || async {
         let (mut state, mut granted) = (open(), 0);
@@ -45,7 +45,7 @@ async fn race(location: &Location, endpoint: Option<&Url>) -> usize {
 #[tokio::test]
 async fn instances_on_a_folder_get_exactly_the_limit() {
     let folder = tempfile::tempdir().unwrap();
-    let location = Location::Folder(folder.path().join("new folder/state"));
+    let location = StoreLocation::Folder(folder.path().join("new folder/state"));
     assert!(State::open(&location, "main", None).unwrap().controls().await.is_reachable);
     assert_eq!(folder.path().read_dir().unwrap().count(), 0, "reading made a folder");
     assert_eq!(race(&location, None).await, LIMIT);

@@ -4,7 +4,8 @@ use std::sync::{Arc, atomic::Ordering};
 
 use serde_json::{Value, json};
 
-use super::rig::{CMEK, DNS, Direct, LABELS, Mailbox, Rig, SNAPSHOTS, column, config, simulator, world};
+use super::rig::{CMEK, DNS, Direct, LABELS, Mailbox, Rig, SNAPSHOTS, config, simulator, world};
+use crate::{loopback::Agent, server::Settings};
 
 const ORGANIZATION: &str = "folders: [{id: 1}, {id: 2, parent: 1}, {id: 3}]
 projects:
@@ -112,35 +113,40 @@ async fn a_compliant_organization_costs_the_same_calls_whatever_its_size() {
 }
 
 #[tokio::test]
-async fn a_partial_list_deletes_nothing_and_is_tried_again() {
+async fn a_partial_list_removes_only_the_records_of_vms_that_are_proved_gone_and_is_tried_again() {
     let rig = Rig::new(&world("vms: [{name: gone}, {name: far, zone: europe-west1-b}]"), DNS).await;
     rig.sweep().await;
     rig.step("delete_vm: gone");
     rig.step("set_unreachable_zones: [europe-west1-b]");
     rig.fault("{path: /instances/far, times: 99, effect: {status: 404}}");
     for command in ["sweep", "prune-dns"] {
-        assert_eq!((rig.command(json!({"command": command})).await.0, rig.records().len()), (503, 2));
+        assert_eq!(rig.command(json!({"command": command})).await.0, 503);
+        assert!(matches!(&rig.records()[..], [only] if only.starts_with("far.")));
     }
-    rig.sim.clear_faults();
-    rig.step("set_unreachable_zones: []");
-    rig.command(json!({"command": "prune-dns"})).await;
-    assert!(matches!(&rig.records()[..], [only] if only.starts_with("far.")));
 }
 
 #[tokio::test]
-async fn above_max_deletes_none_is_made_and_a_finding_says_so() {
-    let rig = Rig::new(&world("vms: [{name: web, count: 4}]"), &format!("limits: {{max_deletes: 2}}\n{DNS}")).await;
+async fn a_partial_list_holds_the_removal_of_a_name_that_is_in_use() {
+    let mut rig = Rig::new(&world("vms: [{name: near}, {name: far, zone: europe-west1-b}]"), DNS).await;
     rig.sweep().await;
-    (1..=3).for_each(|n| rig.step(&format!("delete_vm: web-{n}")));
-    rig.step("create_vm: {name: new}");
-    assert_eq!(column(&rig.command(json!({"command": "prune-dns"})).await.1["findings"], "code"), ["too-many-deletes"]);
-    assert_eq!(rig.records().len(), 4, "prune-dns adds nothing");
-    rig.sweep().await;
-    assert_eq!(rig.records().len(), 5, "what deletes nothing goes ahead");
-    rig.command(json!({"command": "prune-dns", "max_deletes": 3, "dry_run": true})).await;
-    assert_eq!(rig.records().len(), 5);
-    rig.command(json!({"command": "prune-dns", "max_deletes": 3})).await;
+    rig.step("set_unreachable_zones: [europe-west1-b]");
+    rig.redeploy(&DNS.replace("zone:", "when: 'name == \"far\"', zone:")).await;
+    let (status, answer) = rig.command(json!({"command": "sweep"})).await;
+    assert_eq!((status, &answer["changes"][0]["hold"]), (503, &json!("partial-list")));
     assert_eq!(rig.records().len(), 2);
+}
+
+#[tokio::test]
+async fn the_records_of_vms_that_are_gone_all_go_and_draw_nothing() {
+    for command in ["sweep", "prune-dns"] {
+        let rig = Rig::new(&world("vms: [{name: spot, count: 101}]"), DNS).await;
+        rig.sweep().await;
+        (1..=101).for_each(|n| rig.step(&format!("delete_vm: spot-{n}")));
+        rig.step("create_vm: {name: new}");
+        let (_, answer) = rig.command(json!({"command": command})).await;
+        assert_eq!(answer["findings"], json!([]));
+        assert_eq!(rig.records().len(), usize::from(command == "sweep"), "only a sweep adds a record");
+    }
 }
 
 #[tokio::test]
@@ -210,4 +216,25 @@ async fn a_long_sweep_stops_at_240_seconds_and_its_continuations_finish_it() {
         next = topic.take();
     }
     assert!(applied.len() > 1 && applied.iter().sum::<usize>() == 150, "{applied:?}");
+}
+
+#[tokio::test]
+async fn a_follow_up_keeps_its_sweeps_policies_and_approval() {
+    let (topic, world) = (Arc::new(Mailbox::default()), world("vms: [{name: web, count: 3, labels: {team: a}}]"));
+    let mut rig = Rig::new(&world, DNS).await;
+    rig.sweep().await;
+    let rules = ["limits: {max_deletes: 0}\n", LABELS, &DNS.replace("{name}.", "{name}.x.")].concat();
+    let engine = rig.cloud.engine(config(&rules), Some(topic.clone())).unwrap();
+    rig.agent = Agent::start(engine, Settings::default()).await.unwrap();
+
+    rig.fault("{path: /changes, lasting: true, effect: {status: 409}}");
+    rig.command(json!({"command": "sweep", "project": "shop", "policies": ["dns"], "max_deletes": 2})).await;
+    rig.sim.clear_faults();
+    let [follow_up] = &topic.take()[..] else { panic!("there should be one follow-up") };
+    for _ in 0..2 {
+        assert_eq!(rig.command(follow_up.clone()).await.0, 200);
+    }
+    let old_names = rig.records().iter().filter(|record| !record.contains(".x.")).count();
+    assert_eq!(old_names, 1, "two of the three removals were approved");
+    assert_eq!(rig.labels("web-1"), json!({}));
 }

@@ -1,8 +1,11 @@
-//! `--state`, as `doctor` sees it.
+//! Which store a command uses, what it obeys there, and what `doctor` says of it.
 
 use serde_json::Value;
 
-use crate::process::Folder;
+use crate::{
+    http::labelled_disks,
+    process::{Folder, finish},
+};
 
 const POLICY: &str = "{version: 1, id: main, scope: {projects: [shop]}, labels: [{name: cost, keys: [team]}]}";
 const WORLD: &str = "projects: [{id: shop}]\nbuckets: [ops-state]\n";
@@ -33,7 +36,7 @@ fn a_sound_store_is_checked_and_nothing_is_left_behind() {
         assert_eq!(buckets, serde_json::json!({"ops-state": {}}));
         assert_eq!(folder.path("").read_dir().unwrap().count(), 2);
     }
-    assert!(examine(&folder, "").0.contains("no --state is given"));
+    assert!(examine(&folder, "").0.contains("ok .steward: objects can be"));
 }
 
 #[test]
@@ -67,4 +70,76 @@ fn a_bad_location_is_refused() {
     let run = folder.run("doctor --api-endpoint http://127.0.0.1:1 --state s3://ops");
     assert!(run.code == 2 && run.stderr.contains("gs://BUCKET/PREFIX"), "{}", run.stderr);
     assert!(examine(&folder, "--state world.yaml").0.contains("world.yaml: it is not a folder"));
+}
+
+const ENFORCING: &str = "version: 1\nid: main\nmode: enforce\nscope: {projects: [shop]}\n\
+                         labels: [{name: cost, keys: [team], disks: all}]\n";
+
+#[test]
+fn whoever_holds_the_file_obeys_the_pause_that_was_put_into_its_store() {
+    let world = "{buckets: [ops-state], projects: [{id: shop, vms: [{name: web, labels: {team: a}}]}]}";
+    let policy = format!("{ENFORCING}state: gs://ops-state/steward\n");
+    let half_edited = format!("{policy}dns: [{{name: half-edited}}]\n");
+    let folder = Folder::with(&[("world.yaml", world), ("steward.yaml", &policy), ("edited.yaml", &half_edited)]);
+    let sim = folder.sim();
+    let steward = |arguments: &str| {
+        let variables = [("STEWARD_API_ENDPOINT", sim.url.as_str()), ("STEWARD_DRY_RUN", "true")];
+        finish(folder.steward(arguments).envs(variables), "")
+    };
+    let paused = steward("send pause --reason trial --config edited.yaml");
+    assert!(paused.code == 0 && paused.stdout.contains("Paused in gs://ops-state/steward"), "{}", paused.stderr);
+    assert_eq!(steward("apply --output json").json()["changes"][0]["hold"], "paused");
+    assert_eq!(steward("plan --state elsewhere --output json").json()["changes"][0]["status"], "planned");
+    assert_eq!(labelled_disks(&sim.url), 0);
+    assert_eq!(steward("run resume").code, 0);
+    assert_eq!(labelled_disks(&sim.url), 1);
+}
+
+#[test]
+fn runs_of_apply_share_one_budget_beside_the_file_and_no_variable_approves_more() {
+    let world = "projects: [{id: shop, vms: [{name: web, count: 9, labels: {team: a}, disks: [{labels: {team: b}}]}]}]";
+    for (line, store) in [("", "ops/.steward"), ("state: kept\n", "ops/kept")] {
+        let folder = Folder::with(&[("world.yaml", world)]);
+        std::fs::create_dir(folder.path("ops")).unwrap();
+        std::fs::write(folder.path("ops/p.yaml"), format!("{ENFORCING}{line}limits: {{max_overwrites: 2}}")).unwrap();
+        let sim = folder.sim();
+        let apply = || {
+            let mut apply =
+                folder.steward(&format!("apply --config ops/p.yaml --output json --api-endpoint {}", sim.url));
+            finish(apply.env("STEWARD_MAX_OVERWRITES", "100"), "").json()["totals"]["applied"].clone()
+        };
+        assert_eq!([apply(), apply(), apply()], [2, 0, 0]);
+        assert!(folder.path(store).join("main/brakes").is_dir());
+    }
+}
+
+#[test]
+fn an_agent_that_could_not_be_paused_does_not_start() {
+    let folder = Folder::with(&[("steward.yaml", ENFORCING), (".steward", "")]);
+    let run = folder.run("serve --listen 127.0.0.1:0 --api-endpoint http://127.0.0.1:1");
+    assert!(run.code == 1 && run.stderr.contains("cannot use .steward"), "{}", run.stderr);
+}
+
+#[test]
+fn a_pause_with_an_expired_login_says_so() {
+    use std::io::{Read, Write};
+    let tokens = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let login = serde_json::json!({"type": "authorized_user", "client_id": "a", "client_secret": "b",
+        "refresh_token": "c", "token_uri": format!("http://{}", tokens.local_addr().unwrap())});
+    std::thread::spawn(move || {
+        for mut stream in tokens.incoming().flatten() {
+            _ = stream.read(&mut [0; 4096]);
+            let body = r#"{"error": "invalid_grant"}"#;
+            _ = write!(stream, "HTTP/1.1 400 Bad\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+            _ = stream.read_to_end(&mut Vec::new());
+        }
+    });
+    let policy = format!("{ENFORCING}state: gs://ops-state\n");
+    let folder = Folder::with(&[("login.json", &login.to_string()), ("steward.yaml", &policy)]);
+    let mut pause = folder.steward("send pause --commands-topic projects/ops/topics/commands");
+    // Without a token no request is made. The proxy keeps one on this machine if that should ever change.
+    pause.env("GOOGLE_APPLICATION_CREDENTIALS", "login.json").env("HTTPS_PROXY", "http://127.0.0.1:1");
+    let run = finish(&mut pause, "");
+    assert!(run.code == 1 && run.stderr.contains("nothing is paused"), "{}", run.stderr);
+    assert_eq!(run.stderr.matches("the login has expired").count(), 2, "{}", run.stderr);
 }

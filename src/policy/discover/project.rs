@@ -107,7 +107,7 @@ impl<'a> Discovery<'a> {
         Ok(())
     }
 
-    /// A list's items. If it left some out, the plan says so, and the guard then allows no removal.
+    /// A list's items. If it left some out, the plan says so, and the guard then allows no removal of what is in use.
     pub(super) fn items<T>(&mut self, project: &ProjectId, api: Api, list: &'a Listed<T>) -> &'a [Arc<T>] {
         if !list.unreachable.is_empty() {
             self.plan.incomplete_lists.insert(api);

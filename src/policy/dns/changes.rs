@@ -17,6 +17,7 @@ use crate::{
     },
     policy::{
         Context,
+        cost::names_taken,
         recorder::{Objection, Recorder},
     },
 };
@@ -28,6 +29,8 @@ pub struct ZoneChanges<'a, 'b> {
     pub zone: &'a Zone,
     pub vm: &'a InstanceRef,
     pub desired: &'b DesiredRecords<'a>,
+    /// The names that the VM can only get by a removal. Their PTR records wait with them.
+    pub names_by_removal: &'b BTreeSet<DnsName>,
 }
 
 /// A PTR record is deleted before its forward record and written after it.
@@ -36,11 +39,26 @@ enum Stage {
     RemovePointers,
     Forward,
     AddPointers,
+    /// Only for a living VM, whose PTR record must first point to its new name.
+    RemoveForward,
+}
+
+/// What a brake can hold is a change of its own and comes last, so that no addition waits for it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Turn {
+    Free,
+    Braked,
 }
 
 pub struct StagedChange {
-    stage: Stage,
+    order: (Turn, Stage),
     change: Change,
+}
+
+/// The VM's index as the changes so far leave it.
+struct Listed {
+    names: BTreeSet<DnsName>,
+    stored: Option<RecordSet>,
 }
 
 /// The edits that go into one change.
@@ -51,8 +69,8 @@ struct Batch<'a> {
 }
 
 impl<'a> ZoneChanges<'a, '_> {
-    /// Makes one change for the rules that report and one for those that enforce. `listed` are the names that the
-    /// zone's listing shows the VM to hold.
+    /// The rules that report and those that enforce get changes of their own. `listed` are the names that the zone's
+    /// listing shows the VM to hold.
     pub fn plan(
         &self,
         listed: BTreeSet<DnsName>,
@@ -76,9 +94,10 @@ impl<'a> ZoneChanges<'a, '_> {
             }
         }
 
-        let mut batches = BTreeMap::<Mode, Batch<'_>>::new();
+        let mut batches = BTreeMap::<Mode, BTreeMap<Turn, Batch<'_>>>::new();
         for edit in edits {
-            let batch = batches.entry(mode_of(cx, vm, &edit.rules)).or_default();
+            let of_mode = batches.entry(mode_of(cx, vm, &edit.rules)).or_default();
+            let batch = of_mode.entry(self.turn_of(&edit)).or_default();
             batch.rules.extend(edit.rules.iter().cloned());
             batch.edits.push(edit);
         }
@@ -86,9 +105,26 @@ impl<'a> ZoneChanges<'a, '_> {
             && let Some(rule) = self.rule_for_index()
         {
             let rules = BTreeSet::from([rule.to_owned()]);
-            batches.entry(mode_of(cx, vm, &rules)).or_insert(Batch { rules, edits: Vec::new() });
+            batches.entry(mode_of(cx, vm, &rules)).or_insert([(Turn::Free, Batch { rules, edits: Vec::new() })].into());
         }
-        Ok(batches.into_values().map(|batch| self.change(batch, &index, &held)).collect())
+        // A name that drops out of the index can no longer be found, so what shows that it is not held is a source.
+        let dropped = indexed.difference(&held).map(|name| Read::Records(zone.name.clone(), name.clone()));
+        let mut changes = Vec::new();
+        for of_mode in batches.into_values() {
+            let mut listed = Listed { names: held.clone(), stored: index.stored() };
+            for (turn, batch) in of_mode {
+                let mut staged = self.change(turn, batch, &index, &mut listed);
+                staged.change.sources.extend(dropped.clone());
+                changes.push(staged);
+            }
+        }
+        Ok(changes)
+    }
+
+    fn turn_of(&self, edit: &Edit<'_>) -> Turn {
+        let pointers = edit.add.iter().filter(|set| &*set.kind == "PTR").flat_map(|set| &set.rrdatas);
+        let must_wait = pointers.into_iter().any(|name| self.names_by_removal.contains(&**name));
+        if must_wait || is_removal(self.cx, self.vm, edit) { Turn::Braked } else { Turn::Free }
     }
 
     /// The edit that gives up a name which the VM holds, if it is to be given up.
@@ -134,55 +170,54 @@ impl<'a> ZoneChanges<'a, '_> {
             .min_by_key(|rule| !config.enforces_in(PolicyName::Dns, rule, Some(&self.vm.project)))
     }
 
-    fn change(&self, batch: Batch<'_>, index: &Index<'_>, held: &BTreeSet<DnsName>) -> StagedChange {
-        let zone = &self.zone.name;
-        let mut records =
-            RecordChange { zone: zone.clone(), vm: self.vm.clone(), delete: Vec::new(), add: Vec::new(), released: 0 };
-        let (mut held_after, mut sources) = (held.clone(), self.desired.sources.clone());
+    fn change(&self, turn: Turn, batch: Batch<'_>, index: &Index<'_>, listed: &mut Listed) -> StagedChange {
+        let (zone, vm) = (self.zone.name.clone(), self.vm.clone());
+        let mut records = RecordChange { zone, vm, delete: Vec::new(), add: Vec::new() };
+        let mut sources = self.desired.sources.clone();
+        let only_releases = batch.edits.iter().all(|edit| edit.effect == Effect::Releases);
         for edit in batch.edits {
             match edit.effect {
-                Effect::Holds => _ = held_after.insert(edit.name),
-                Effect::Releases => {
-                    held_after.remove(&edit.name);
-                    records.released += 1;
-                }
-            }
+                Effect::Holds => listed.names.insert(edit.name),
+                Effect::Releases => listed.names.remove(&edit.name),
+            };
             records.delete.extend(edit.delete);
             records.add.extend(edit.add);
             sources.extend(edit.sources);
         }
-        // A name that drops out of the index can no longer be found, so what shows that it is not held is a source.
-        sources.extend(index.names().difference(held).map(|name| Read::Records(zone.clone(), name.clone())));
         // Replacing the index in every change makes two agents that work on one VM collide rather than interleave.
-        records.delete.extend(index.stored());
-        records.add.extend(index.listing(&held_after));
+        records.delete.extend(std::mem::replace(&mut listed.stored, index.listing(&listed.names)));
+        records.add.extend(listed.stored.clone());
 
-        let stage = if !self.zone.dns_name.ends_with(".arpa.") {
-            Stage::Forward
-        } else if records.add.iter().any(|set| &*set.kind == "PTR") {
-            Stage::AddPointers
-        } else {
-            Stage::RemovePointers
+        let stage = match self.zone.dns_name.ends_with(".arpa.") {
+            true if records.add.iter().any(|set| &*set.kind == "PTR") => Stage::AddPointers,
+            true => Stage::RemovePointers,
+            false if turn == Turn::Braked && only_releases => Stage::RemoveForward,
+            false => Stage::Forward,
         };
         let change = Change::new(PolicyName::Dns, batch.rules, Action::Records(records)).derived_from(sources);
-        StagedChange { stage, change }
+        StagedChange { order: (turn, stage), change }
     }
 }
 
-/// Adds one VM's changes to the plan. Each waits for those of an earlier stage that have the same mode.
+/// Whether the edit takes a name from an address that is in use, and so needs room in the budget.
+pub fn is_removal(cx: &Context<'_>, vm: &InstanceRef, edit: &Edit<'_>) -> bool {
+    names_taken(cx, vm, &edit.delete, &edit.add) > 0
+}
+
+/// Adds one VM's changes to the plan. Each waits for the earlier ones that have the same mode.
 pub fn add_in_order(cx: &Context<'_>, vm: &InstanceRef, mut changes: Vec<StagedChange>, plan: &mut Plan) {
     struct Added {
         id: ChangeId,
-        stage: Stage,
+        order: (Turn, Stage),
         mode: Mode,
     }
-    changes.sort_by_key(|staged| staged.stage);
+    changes.sort_by_key(|staged| staged.order);
     let mut added: Vec<Added> = Vec::new();
-    for StagedChange { stage, change } in changes {
+    for StagedChange { order, change } in changes {
         let mode = mode_of(cx, vm, &change.rules);
-        let earlier = added.iter().filter(|other| other.stage < stage && other.mode == mode);
+        let earlier = added.iter().filter(|other| other.order < order && other.mode == mode);
         let id = plan.add(change.after(earlier.map(|other| other.id)));
-        added.push(Added { id, stage, mode });
+        added.push(Added { id, order, mode });
     }
 }
 

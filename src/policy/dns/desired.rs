@@ -129,6 +129,10 @@ impl<'a> DesiredRecords<'a> {
             recorder.skip(label, Reason::NotSelected, "it has no such address on the rule's networks");
             return Ok(());
         };
+        if would_leak(rule, zone) {
+            recorder.finding(label, private_address(zone));
+            return Ok(());
+        }
         for (position, template) in rule.names().enumerate() {
             let is_alias = position > 0;
             match hostname::render(cx, template, zone, vm)? {
@@ -198,6 +202,7 @@ impl<'a> DesiredRecords<'a> {
                 reverse_zones.iter().filter(|zone| zone.covers(&pointer) && zone.dns_name.len() < pointer.len());
             match covering.max_by_key(|zone| zone.dns_name.len()) {
                 Some(zone) if !zone.takes_records => {}
+                Some(zone) if would_leak(rule, zone) => recorder.finding(label, private_address(zone)),
                 Some(zone) if is_too_wide(zone, address) => {
                     let message =
                         format!("no PTR record: Cloud DNS ignores one for a private address in {}", zone.dns_name);
@@ -225,6 +230,17 @@ impl<'a> DesiredRecords<'a> {
         }
         is_new
     }
+}
+
+/// An internal address is private whatever its range, since a network may use public ranges for itself.
+fn would_leak(rule: &DnsRule, zone: &Zone) -> bool {
+    zone.is_public && rule.address == Address::Internal
+}
+
+fn private_address(zone: &Zone) -> Objection {
+    let message = format!("no record: {} is public, and the rule would publish an internal address", zone.name);
+    let remedy = "Name a private zone in the rule, or set `address: external` on it.";
+    Objection::new(FindingCode::PrivateAddress, Reason::Unsupported, message, remedy)
 }
 
 fn record(rule: &DnsRule, name: &DnsName, kind: &str, data: String) -> RecordSet {

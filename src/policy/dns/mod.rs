@@ -15,7 +15,7 @@ mod zones;
 
 use std::collections::BTreeSet;
 
-use changes::{ZoneChanges, add_in_order};
+use changes::{ZoneChanges, add_in_order, is_removal};
 use claims::Claims;
 pub use claims::has_same_data;
 use desired::DesiredRecords;
@@ -60,7 +60,7 @@ struct Edit<'a> {
 }
 
 /// Whether a VM holds a name after an edit.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Effect {
     Holds,
     Releases,
@@ -106,8 +106,10 @@ fn plan(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {
     for Claimant { vm, desired, mut edits } in claimants {
         let mut recorder = Recorder::new(plan, PolicyName::Dns, vm);
         let mut changes = Vec::new();
+        let removals = edits.iter().filter(|edit| is_removal(cx, vm, edit));
+        let names_by_removal = &removals.map(|edit| edit.name.clone()).collect();
         for &zone in &zones {
-            let in_zone = ZoneChanges { cx, claims: &claims, zone, vm, desired: &desired };
+            let in_zone = ZoneChanges { cx, claims: &claims, zone, vm, desired: &desired, names_by_removal };
             let held = discovered.held_names.get(vm).into_iter().flatten();
             let listed = held.filter(|(of, _)| *of == zone.name).map(|(_, name)| name.clone());
             let edits = edits.extract_if(.., |edit| *edit.zone == zone.name).collect();

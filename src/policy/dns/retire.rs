@@ -47,8 +47,7 @@ fn change(
     names.extend(index.names());
     let stored = all_seen(names.iter().map(|name| cx.view.records(&zone.name, name)))?;
 
-    let mut records =
-        RecordChange { zone: zone.name.clone(), vm: vm.clone(), delete: Vec::new(), add: Vec::new(), released: 0 };
+    let mut records = RecordChange { zone: zone.name.clone(), vm: vm.clone(), delete: Vec::new(), add: Vec::new() };
     let (mut rules, mut kept) = (BTreeSet::new(), BTreeSet::new());
     for (name, sets) in names.into_iter().zip(stored) {
         let Some(owner) = Owner::read(sets, id).filter(|owner| owner.vm == *vm) else { continue };
@@ -58,7 +57,6 @@ fn change(
         }
         if !retirement.keep_records {
             records.delete.extend(sets.iter().filter(|set| owner.owns(set)).cloned());
-            records.released += 1;
         }
         records.delete.extend(ownership::txt(sets).cloned());
         records.add.extend(Owner::record(None, &name, sets, id));

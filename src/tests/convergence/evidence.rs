@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, ops::Range};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
@@ -30,8 +31,18 @@ pub struct Evidence {
     pub settled_at: usize,
     pub reports: Vec<Report>,
     pub undelivered: Vec<String>,
+    pub pauses: Vec<TakenPause>,
+    /// When each `resume` was sent.
+    pub resumes: Vec<Timestamp>,
     pub deaths: usize,
     pub timeline: Vec<String>,
+}
+
+/// A `pause` that an agent acknowledged.
+#[derive(Clone)]
+pub struct TakenPause {
+    pub sent: Timestamp,
+    pub taken: Timestamp,
 }
 
 /// One call of an agent, with its answer.
@@ -41,6 +52,7 @@ pub struct Exchange {
     /// The policy that this agent was started with.
     pub rules: Rules,
     pub call: Call,
+    pub sent: Timestamp,
     /// For a DNS change, the zone's `rrsets` and the `vms` of `shop` as it found them.
     pub before: Value,
 }

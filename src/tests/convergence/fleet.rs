@@ -14,16 +14,17 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    evidence::Report,
+    evidence::{Report, TakenPause},
     rules::Rules,
     wire::{Network, Wire},
 };
 use crate::{
     cloud::pubsub::Queue,
     config::Config,
-    engine::{Engine, Origin},
+    engine::{Engine, Envelope, Origin},
     intake::{Command, Signal},
-    state::State,
+    model::Sent,
+    state::{State, clock},
     tests::rig::Mailbox,
 };
 
@@ -36,6 +37,8 @@ const DEADLINE: Duration = Duration::from_secs(600);
 pub enum Message {
     Event(Signal),
     Command(Value),
+    /// A `pause` or a `resume`, with what its envelope says.
+    Control(Value, Sent),
 }
 
 struct Agent {
@@ -85,6 +88,11 @@ impl Fleet {
         self.agents.lock().unwrap().iter().for_each(|agent| agent.death.cancel());
     }
 
+    pub fn slow_the_store(&self, wait: Duration) {
+        self.store
+            .config_mut(|it| (it.wait_put_per_call, it.wait_list_per_call, it.wait_get_per_call) = (wait, wait, wait));
+    }
+
     /// Stops every agent in the middle of its work. Those that take over have the new policy.
     pub fn roll_out(&self, rules: Rules) {
         *self.rules.lock().unwrap() = rules;
@@ -96,6 +104,7 @@ impl Fleet {
         let what = match &message {
             Message::Event(signal) => format!("the event about {}", json!(signal.targets)),
             Message::Command(command) => format!("the command {} {}", command["command"], command["targets"]),
+            Message::Control(command, _) => format!("the command {}", command["command"]),
         };
         for attempt in 0..MAX_ATTEMPTS {
             sleep(self.network.delay() * 2 + Duration::from_secs(attempt)).await;
@@ -108,6 +117,11 @@ impl Fleet {
                         let command = Command::read(command, self.network.now()).unwrap();
                         Some(agent.engine.on_command(&command, &Origin::message("test".into())).await)
                     }
+                    Message::Control(command, sent) => {
+                        let command = Command::read(command, self.network.now()).unwrap();
+                        let envelope = Envelope { sent: sent.clone(), tracking: None };
+                        Some(agent.engine.on_message(&command, &Origin::message("test".into()), &envelope).await)
+                    }
                 }
             };
             let answer = tokio::select! {
@@ -119,7 +133,7 @@ impl Fleet {
                 agent: agent.number,
                 command: match &message {
                     Message::Event(_) => Value::Null,
-                    Message::Command(command) => command.clone(),
+                    Message::Command(command) | Message::Control(command, _) => command.clone(),
                 },
                 calls: from..self.network.state().log.len(),
                 changes: json!(answer)["changes"].take(),
@@ -129,6 +143,11 @@ impl Fleet {
             let verdict = if retry { "refuses" } else { "acknowledges" };
             self.network.note(format!("agent {} {verdict} {what} {}", agent.number, json!(outcome)["failures"]));
             if !retry {
+                if let Message::Control(command, Sent { at: Some(sent), .. }) = &message
+                    && command["command"] == "pause"
+                {
+                    self.network.state().pauses.push(TakenPause { sent: *sent, taken: clock::now() });
+                }
                 return Ok(());
             }
         }

@@ -53,19 +53,13 @@ impl Trial {
     async fn play_on_each_vm(&mut self, step: impl Fn(&str, &mut Rng) -> String) {
         for vm in ["shop", "lab"].iter().flat_map(|project| (1..=3).map(move |n| format!("{project}/web-{n}"))) {
             let wait = Duration::from_millis([0, 20, 300, 60_000][self.rng.usize(..4)]);
-            self.slow_the_store(wait);
+            self.fleet.slow_the_store(wait);
             self.fleet.network.sim.step(step(&vm, &mut self.rng).parse().unwrap()).unwrap();
             self.broker.collect();
             sleep(Duration::from_millis(self.rng.u64(..4000))).await;
         }
-        self.slow_the_store(Duration::ZERO);
+        self.fleet.slow_the_store(Duration::ZERO);
         self.broker.drain().await;
-    }
-
-    fn slow_the_store(&self, wait: Duration) {
-        self.fleet
-            .store
-            .config_mut(|it| (it.wait_put_per_call, it.wait_list_per_call, it.wait_get_per_call) = (wait, wait, wait));
     }
 
     fn cloud(&self) -> Value {
@@ -81,7 +75,6 @@ fn records(cloud: &Value) -> usize {
 async fn a_wrong_file_takes_and_overwrites_no_more_than_the_limit() {
     let mut reached_the_limit = false;
     for seed in seeds(0, STRIDE) {
-        // At 6 and above, a project's sweep passes its own check, and removes too.
         let limit = 2 + (seed / STRIDE) as usize % 6;
         let mut trial = Trial::settled(seed, limit).await;
         assert_eq!(records(&trial.cloud()), VMS, "seed {seed}");

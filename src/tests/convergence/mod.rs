@@ -2,6 +2,7 @@
 
 mod broker;
 mod checker;
+mod controls;
 mod coverage;
 mod doctored;
 mod dump;
@@ -55,7 +56,8 @@ fn trial(scenario: &Scenario, fatal_write: Option<usize>) -> Result<Evidence, St
     let Ok(evidence) = catch_unwind(AssertUnwindSafe(|| run::run(scenario, fatal_write))) else {
         return Err(format!("{heading}: it panicked\n\n{scenario}"));
     };
-    let broken: Vec<_> = checker::check(&evidence).iter().map(ToString::to_string).collect();
+    let mut broken: Vec<_> = checker::check(&evidence).iter().map(ToString::to_string).collect();
+    broken.extend(controls::writes_during_a_pause(&evidence));
     if broken.is_empty() {
         return Ok(evidence);
     }

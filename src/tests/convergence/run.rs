@@ -82,6 +82,8 @@ async fn unfold(
         settled_at,
         reports: std::mem::take(&mut fleet.reports.lock().unwrap()),
         undelivered: broker.undelivered,
+        pauses: std::mem::take(&mut state.pauses),
+        resumes: users.resumes.iter().filter_map(|sent| sent.at).collect(),
         deaths: state.deaths,
         timeline: std::mem::take(&mut state.timeline),
     }

@@ -65,6 +65,9 @@ impl Scenario {
             let renamed = rng.bool();
             history.change_file(Rules { renamed, ..Rules::random(&mut rng, swept) }, &mut rng);
         }
+        if rng.u8(..3) == 0 {
+            history.add_controls(&mut rng);
+        }
         Self { seed, rules, history, faults, delivery }
     }
 }

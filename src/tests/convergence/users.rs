@@ -1,6 +1,6 @@
 //! Carries out the acts of a history while the agents run.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 
@@ -11,16 +11,22 @@ use super::{
     history::Act,
     rules::{FORWARD_ZONE, KEY},
 };
+use crate::{model::Sent, state::clock};
+
+const SLOW_STORE_LASTS: Duration = Duration::from_secs(15);
 
 pub struct Users {
     fleet: Arc<Fleet>,
     /// The `rotate-key` commands sent so far.
     pub rotations: Vec<Value>,
+    pub resumes: Vec<Sent>,
+    /// How many pauses and resumes have been sent.
+    controls: u32,
 }
 
 impl Users {
     pub fn new(fleet: Arc<Fleet>) -> Self {
-        Self { fleet, rotations: Vec::new() }
+        Self { fleet, rotations: Vec::new(), resumes: Vec::new(), controls: 0 }
     }
 
     pub fn perform(&mut self, act: &Act, broker: &mut Broker) {
@@ -56,6 +62,30 @@ impl Users {
                 self.fleet.roll_out(*rules);
                 // The Terraform module books a sweep with every new revision.
                 send(json!({"command": "sweep"}));
+            }
+            Act::Pause | Act::Resume => {
+                self.controls += 1;
+                // The paused clock can stand still between two acts, and Pub/Sub's does not.
+                let at = clock::now() - Duration::from_nanos((100 - self.controls).into());
+                let sent = Sent { at: Some(at), message_id: Some(self.controls.to_string()) };
+                let command = if matches!(act, Act::Pause) { "pause" } else { "resume" };
+                self.resumes.extend((command == "resume").then(|| sent.clone()));
+                broker.send_at_least_once(Message::Control(json!({"command": command}), sent));
+            }
+            Act::RepeatResume => {
+                broker.send(Message::Control(json!({"command": "resume"}), self.resumes.last().unwrap().clone()));
+            }
+            Act::SweepOnly(policy) => send(json!({"command": "sweep", "policies": [policy]})),
+            Act::ColdStart { store_wait_ms } => {
+                self.fleet.restart();
+                self.fleet.slow_the_store(Duration::from_millis(*store_wait_ms));
+                // A new revision comes with a sweep.
+                send(json!({"command": "sweep"}));
+                let fleet = self.fleet.clone();
+                tokio::spawn(async move {
+                    tokio::time::sleep(SLOW_STORE_LASTS).await;
+                    fleet.slow_the_store(Duration::ZERO);
+                });
             }
         }
     }

@@ -16,11 +16,16 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{evidence::Exchange, history::Cue, rules::Rules};
+use super::{
+    evidence::{Exchange, TakenPause},
+    history::Cue,
+    rules::Rules,
+};
 use crate::{
     cloud::{Call, Reply, Transport},
     model::{Failure, FailureKind},
     sim::{Sim, World},
+    state::clock,
 };
 
 /// How long a step waits for the call that is its cue.
@@ -41,6 +46,7 @@ pub struct State {
     pub rng: Rng,
     pub log: Vec<Exchange>,
     pub timeline: Vec<String>,
+    pub pauses: Vec<TakenPause>,
     pub deaths: usize,
     writes: usize,
     ambush: Option<(Cue, oneshot::Sender<()>)>,
@@ -50,7 +56,15 @@ impl Network {
     pub fn new(world: &str, rng: Rng, fatal_write: Option<usize>) -> Self {
         let start_time = Timestamp::now();
         let sim = Sim::new(World::from_yaml(&format!("now: {start_time}\n{world}")).unwrap()).unwrap();
-        let state = State { rng, log: Vec::new(), timeline: Vec::new(), deaths: 0, writes: 0, ambush: None };
+        let state = State {
+            rng,
+            log: Vec::new(),
+            timeline: Vec::new(),
+            pauses: Vec::new(),
+            deaths: 0,
+            writes: 0,
+            ambush: None,
+        };
         let base = Url::parse("http://simulator.invalid").unwrap();
         Self { sim, base, start: Instant::now(), start_time, fatal_write, state: Mutex::new(state) }
     }
@@ -122,7 +136,7 @@ pub struct Wire {
 
 impl Wire {
     async fn exchange(&self, call: &Call) -> Result<Reply, Failure> {
-        let network = &self.network;
+        let (network, sent) = (&self.network, clock::now());
         sleep(network.delay() + network.hold_up(call)).await;
         let url = call.url(&network.base);
         let target = format!("{}?{}", url.path(), url.query().unwrap_or_default());
@@ -145,7 +159,7 @@ impl Wire {
             state.writes += usize::from(served.is_write);
             let is_fatal = served.is_write && Some(state.writes) == network.fatal_write;
             state.deaths += usize::from(is_fatal);
-            state.log.push(Exchange { agent: self.agent, rules: self.rules, call: served, before });
+            state.log.push(Exchange { agent: self.agent, rules: self.rules, call: served, sent, before });
             is_fatal
         };
         if is_fatal {

@@ -18,8 +18,7 @@ async fn plan(rig: &Rig, rules: &str, work: Work) -> String {
     let (config, cloud) =
         (config(rules), Cloud::new(Arc::new(Direct(rig.sim.clone())), NonZeroU32::MAX, NonZeroU32::MAX));
     let cloud = cloud.keeping(crate::engine::needs(&config));
-    let max_deletes = config.limits.max_deletes;
-    let request = Request { work, policies: None, with_checks: true, max_members: usize::MAX, max_deletes };
+    let request = Request { work, policies: None, with_checks: true, max_members: usize::MAX };
     let (now, so_far, mut view) = ("2026-01-01T00:00:00Z".parse().unwrap(), WritesSoFar::default(), View::default());
     loop {
         let plan = policy::plan(&Context {
@@ -29,7 +28,6 @@ async fn plan(rig: &Rig, rules: &str, work: Work) -> String {
             request: &request,
             track: None,
             so_far: &so_far,
-            removals: Default::default(),
         });
         let wanted = view.take_missed().wanted;
         if wanted.is_empty() {
@@ -96,7 +94,6 @@ async fn dns_names_are_claimed_refused_and_released() {
     rig.step("create_vm: {name: clash, interfaces: [{internal: 10.0.0.3}]}");
     rig.step("put_record: {zone: corp, name: clash.shop, data: [192.0.2.1]}");
     assert_snapshot!("dns", sweep(&rig, &rules).await);
-    assert_snapshot!("dns_too_many_deletes", sweep(&rig, &format!("limits: {{max_deletes: 1}}\n{rules}")).await);
 }
 
 #[tokio::test]

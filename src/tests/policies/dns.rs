@@ -279,3 +279,21 @@ async fn a_sweep_clears_many_indexes_whose_records_were_deleted_by_hand() {
     rig.sweep().await;
     assert_eq!(rig.records_of(&["TXT"]), [""; 0]);
 }
+
+#[tokio::test]
+async fn a_public_zone_gets_no_internal_address_and_loses_one_that_it_has() {
+    let world = world("vms: [{name: payroll-db, interfaces: [{external: true}]}]")
+        .replace("corp.example.}", "corp.example., public: true}");
+    let mut rig = Rig::new(&world, DNS).await;
+    rig.sweep().await;
+    assert_eq!(rig.records_of(&["A", "TXT"]), [""; 0]);
+    assert_eq!(rig.converged().await, ["private-address"]);
+
+    rig.redeploy(&DNS.replace("}]", ", address: external}]")).await;
+    rig.sweep().await;
+    assert_eq!(rig.records().len(), 1);
+    rig.step("put_record: {zone: corp, name: payroll-db.shop, data: [10.128.0.2]}");
+    rig.redeploy(DNS).await;
+    rig.sweep().await;
+    assert_eq!(rig.records_of(&["A", "TXT"]), [""; 0]);
+}

@@ -112,7 +112,7 @@ async fn a_plan_of_many_windows_is_what_the_sweep_then_does() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn max_deletes_counts_every_window_and_both_tracks_before_anything_is_removed() {
+async fn an_approval_is_shared_by_every_window_and_both_tracks() {
     let when = "when: 'labels.team == \"a\"', ";
     let rules = [
         SNAPSHOTS.replace("schedule:", &format!("{when}detach: true, schedule:")),
@@ -125,7 +125,7 @@ async fn max_deletes_counts_every_window_and_both_tracks_before_anything_is_remo
     }
     let limited = |max: usize| json!({"command": "sweep", "project": "shop", "max_deletes": max});
     let held = deployment.deliver(&limited(5)).await;
-    assert_eq!((held.totals.applied, held.totals.held), (0, 6));
-    assert!(held.findings.iter().all(|it| it.code == FindingCode::TooManyDeletes && it.message.starts_with("6 ")));
-    assert_eq!(total(&deployment.drain(limited(6)).await, |it| it.totals.applied), 6);
+    assert_eq!((held.totals.applied, held.totals.held), (5, 1));
+    assert!(held.findings.iter().all(|it| it.code == FindingCode::BrakeOn));
+    assert_eq!(total(&deployment.drain(limited(1)).await, |it| it.totals.applied), 1);
 }

@@ -12,7 +12,7 @@ use super::{Deployment, sweep_shop};
 use crate::{
     archive::Archive,
     notify::{Courier, Letter},
-    state::{Found, Location},
+    state::{Found, StoreLocation},
 };
 
 const RULES: &str = "limits: {writes_per_minute: 20}
@@ -39,7 +39,7 @@ fn deployment(archive: Archive) -> (Deployment, Arc<Inbox>) {
 #[tokio::test(start_paused = true)]
 async fn the_pieces_of_a_long_sweep_add_up() {
     let folder = tempfile::tempdir().unwrap();
-    let archive = Archive::open(&Location::Folder(folder.path().into()), "main", None).unwrap();
+    let archive = Archive::open(&StoreLocation::Folder(folder.path().into()), "main", None).unwrap();
     let (deployment, inbox) = deployment(archive.clone());
     assert!(deployment.drain(sweep_shop()).await.len() >= 3);
     assert_eq!(*inbox.0.lock().unwrap(), [json!({"new": 240, "resolved": 0, "still_open": 0})]);

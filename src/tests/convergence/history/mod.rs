@@ -22,6 +22,8 @@ pub const TERRAFORM_DISK: &str = "tf-data";
 pub const IGNORED_VM: &str = "shy";
 pub const IGNORED_DISK: &str = "shy-data";
 
+pub const POLICIES: [&str; 4] = ["labels", "snapshots", "dns", "cmek"];
+
 const VMS: [&str; 4] = ["a", "b", "c", "d"];
 const TERRAFORM: &str = "goog-terraform-provisioned: 'true'";
 const IGNORE: &str = "steward-ignore: 'true'";
@@ -65,6 +67,15 @@ pub enum Act {
         target: String,
     },
     ChangeFile(Rules),
+    Pause,
+    Resume,
+    /// Sends the last `resume` again, as Pub/Sub may at any later time.
+    RepeatResume,
+    SweepOnly(&'static str),
+    /// Every agent ends, and new ones start while each call to the store takes this long.
+    ColdStart {
+        store_wait_ms: u64,
+    },
 }
 
 impl fmt::Display for Act {
@@ -76,6 +87,11 @@ impl fmt::Display for Act {
             Self::RotateKey => write!(out, "send rotate-key"),
             Self::MigrateKey { target } => write!(out, "send migrate-key {target}"),
             Self::ChangeFile(rules) => write!(out, "change the file to {rules:?}"),
+            Self::Pause => write!(out, "send pause"),
+            Self::Resume => write!(out, "send resume"),
+            Self::RepeatResume => write!(out, "deliver the last resume again"),
+            Self::SweepOnly(policy) => write!(out, "send sweep --policies {policy}"),
+            Self::ColdStart { store_wait_ms } => write!(out, "start cold, with {store_wait_ms} ms for a store's call"),
         }
     }
 }
@@ -153,6 +169,24 @@ impl History {
     pub fn change_file(&mut self, rules: Rules, rng: &mut Rng) {
         let change = Move { cue: Cue::random(rng), act: Act::ChangeFile(rules) };
         self.moves.insert(rng.usize(1..=self.moves.len()), change);
+    }
+
+    /// Adds what an operator and Cloud Run do: a sweep of one policy, a cold start, and two pauses.
+    pub fn add_controls(&mut self, rng: &mut Rng) {
+        let cold = |rng: &mut Rng| Act::ColdStart { store_wait_ms: [0, 1100, 60_000][rng.usize(..3)] };
+        let soon = |act, rng: &mut Rng| Move { cue: Cue::random(rng), act };
+        let late = |act| Move { cue: Cue::AfterMs(20_000), act };
+        let mut moves = vec![soon(Act::SweepOnly(POLICIES[rng.usize(..POLICIES.len())]), rng)];
+        // A pause refuses the commands on keys, which the checker takes as owed.
+        if self.migrations.is_empty() && !self.moves.iter().any(|next| matches!(next.act, Act::RotateKey)) {
+            moves.extend([soon(Act::Pause, rng), late(cold(rng)), late(Act::Resume)]);
+            moves.extend([soon(Act::Pause, rng), late(Act::RepeatResume), soon(cold(rng), rng), late(Act::Resume)]);
+        }
+        let mut places: Vec<_> = moves.iter().map(|_| rng.usize(1..=self.moves.len())).collect();
+        places.sort();
+        for (place, next) in places.into_iter().zip(moves).rev() {
+            self.moves.insert(place, next);
+        }
     }
 
     pub fn changed_rules(&self) -> Option<Rules> {

@@ -1,17 +1,31 @@
-//! Where the state is kept, as `--state` names it.
+//! Where the state is kept, as the policy file or `--state` names it.
 
 use std::{fmt, path::PathBuf, str::FromStr};
 
 use object_store::path::Path;
-use reqwest::Url;
+use url::Url;
+
+use super::serde_as_text;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Location {
+pub enum StoreLocation {
     Folder(PathBuf),
     Bucket { bucket: String, prefix: Path },
 }
 
-impl FromStr for Location {
+serde_as_text!(StoreLocation);
+
+impl StoreLocation {
+    /// The same place, with a relative path taken from `folder`.
+    pub fn relative_to(&self, folder: &std::path::Path) -> Self {
+        match self {
+            Self::Folder(path) => Self::Folder(folder.join(path)),
+            Self::Bucket { .. } => self.clone(),
+        }
+    }
+}
+
+impl FromStr for StoreLocation {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -23,12 +37,13 @@ impl FromStr for Location {
                 path.map(Self::Folder).ok_or("write file:///PATH, with three slashes and no query".into())
             }
             _ if text.is_empty() || text.contains("://") => Err("write gs://BUCKET/PREFIX or a folder's path".into()),
+            _ if text.starts_with('~') => Err("`~` is not expanded here; write the folder's whole path".into()),
             _ => Ok(Self::Folder(text.into())),
         }
     }
 }
 
-fn in_bucket(text: &str) -> Result<Location, String> {
+fn in_bucket(text: &str) -> Result<StoreLocation, String> {
     let (bucket, prefix) = text.split_once('/').unwrap_or((text, ""));
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     let has_plain_ends = bucket.starts_with(is_plain) && bucket.ends_with(is_plain);
@@ -41,10 +56,10 @@ fn in_bucket(text: &str) -> Result<Location, String> {
         );
     }
     let prefix = Path::parse(prefix).map_err(|_| "a prefix has no empty part, `.`, `..` or control character")?;
-    Ok(Location::Bucket { bucket: bucket.into(), prefix })
+    Ok(StoreLocation::Bucket { bucket: bucket.into(), prefix })
 }
 
-impl fmt::Display for Location {
+impl fmt::Display for StoreLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Folder(path) => path.display().fmt(f),
