@@ -62,14 +62,14 @@ async fn a_sweep_of_one_policy_and_its_follow_ups_write_for_no_other() {
         let fleet = Arc::new(Fleet::new(network.clone(), rules, Some(Arc::default())));
         let mut broker = Broker::new(fleet.clone(), Delivery { percent_dropped: 100, ..delivery });
         let policy = POLICIES[(seed / STRIDE) as usize % POLICIES.len()];
-        broker.send(Message::Command(json!({"command": "sweep", "policies": [policy]})));
         for next in &history.moves {
             if let Act::Step(step) = &next.act {
-                network.wait_for(next.cue).await;
                 network.sim.step(step.parse().unwrap()).unwrap();
-                broker.collect();
             }
         }
+        // Enough conflicts for a small sweep to run out of tries.
+        network.sim.inject("{writes: true, times: 16, effect: {status: 409}}".parse().unwrap());
+        broker.send(Message::Command(json!({"command": "sweep", "policies": [policy]})));
         broker.drain().await;
 
         let reports = fleet.reports.lock().unwrap();

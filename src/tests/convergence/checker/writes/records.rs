@@ -18,7 +18,11 @@ impl Write<'_> {
         let marked =
             |sets: &[Value], name: &Value| sets.iter().any(|it| it["name"] == *name && mark(it, "vm").is_some());
         for set in deleted {
-            let was_read = self.heard().flat_map(|it| items(&it.call.reply["rrsets"])).any(|read| same(read, set));
+            // A rename replaces the index twice, and the reply to its first change shows the agent that index.
+            let replies = self.earlier.iter().filter(|it| it.agent == self.exchange.agent && !it.call.lost);
+            let replies = replies.map(|it| &it.call.reply);
+            let mut shown = replies.flat_map(|reply| items(&reply["rrsets"]).iter().chain(items(&reply["additions"])));
+            let was_read = shown.any(|read| same(read, set));
             require!(verdict, KeepsWhatIsNotItsOwn, was_read, "{set} is deleted, and was not read");
         }
         for holder in added.iter().filter_map(|set| mark(set, "vm")) {
