@@ -2,6 +2,7 @@
 
 use miette::{Diagnostic, LabeledSpan, Severity, SourceCode};
 use serde::{Serialize, de::DeserializeOwned};
+use serde_saphyr::granit_parser::{Parser, Tag};
 
 use super::{
     At,
@@ -115,9 +116,11 @@ pub fn parse_yaml<T: DeserializeOwned>(
     if text.trim_start_matches('\u{feff}').trim().is_empty() {
         return refuse("the file is empty".into());
     }
+    if let Some(place) = text.contains('!').then(|| first_tag(text)).flatten() {
+        return Err(Problems::new(name, text, vec![Problem::new(Some(place), QUOTE_IT.into(), Severity::Error)]));
+    }
     let options = serde_saphyr::options! {
         with_snippet: false,
-        // Unquoted, `!gke && boot` is a tag, an anchor and the value `boot`.
         reject_unsupported_tags: true,
         strict_booleans: booleans != Booleans::AlsoYesAndNo,
         budget: serde_saphyr::budget! { max_depth: MAX_YAML_DEPTH, max_nodes: MAX_YAML_NODES },
@@ -131,7 +134,7 @@ pub fn parse_yaml<T: DeserializeOwned>(
         if line.is_some_and(|line| line.contains('\u{a0}')) {
             message += "; this line holds a no-break space, which YAML does not take for a space";
         }
-        if line.is_some_and(|line| line.contains(": !")) {
+        if line.is_some_and(|line| line.contains(": !") || line.trim_start().starts_with('!')) {
             message = format!("{message}; {QUOTE_IT}");
         }
         Problems::new(name, text, vec![Problem::new(place, message, Severity::Error)])
@@ -140,15 +143,13 @@ pub fn parse_yaml<T: DeserializeOwned>(
 
 const QUOTE_IT: &str = "YAML takes a leading `!` for a tag, so put the value in single quotes";
 
-/// `when: ! gke` is valid YAML for `when: gke`, the opposite of what was meant, and the parser does not report it.
-pub(super) fn lost_negations(text: &str) -> impl Iterator<Item = Problem> {
-    text.lines().zip(1..).filter_map(|(line, number)| {
-        let (code, _) = line.split_once('#').unwrap_or((line, ""));
-        let words: Vec<_> = code.split([' ', '\t', '{', ',']).filter(|word| !word.is_empty()).collect();
-        words.windows(2).find(|pair| matches!(pair, ["when:" | "assert:", "!"]))?;
-        let column = code.chars().take_while(|&c| c != '!').count() as u64 + 1;
-        Some(Problem::new(Some((number, column)), QUOTE_IT.into(), Severity::Error))
-    })
+/// `when: ! gke` is valid YAML for `when: gke`, the opposite of what was meant. Only `!!str` and its like are let be.
+fn first_tag(text: &str) -> Option<(u64, u64)> {
+    let mut events = Parser::new_from_str(text.trim_start_matches('\u{feff}')).map_while(Result::ok);
+    let is_stray = |tag: &Tag| tag.original_handle() != "!!" || !tag.is_yaml_core_schema();
+    let (_, span) = events.find(|(event, _)| event.tag().is_some_and(is_stray))?;
+    let start = span.tag_start().unwrap_or(span.start);
+    Some((start.line() as u64, start.col() as u64 + 1))
 }
 
 /// The parser speaks of Rust's types and of its own events.

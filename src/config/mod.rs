@@ -203,7 +203,6 @@ impl Config {
     pub fn parse(name: &str, text: &str) -> Result<Self, Problems> {
         let mut config: Self = parse_yaml(name, text, MAX_FILE_BYTES, Booleans::AlsoYesAndNo)?;
         let mut problems = validate::errors(&config);
-        problems.extend(diagnostics::lost_negations(text));
         config.checks = checks::expand(std::mem::take(&mut config.check_entries), &mut problems);
         problems.extend(index::compile_patterns(&config).err());
         config.index = Index::of(&config);

@@ -122,6 +122,11 @@ fn each_mistake_gets_its_line_its_column_and_a_way_out() {
         (notify, "when: 'finding.cod == \"x\"'", 11, "has no `cod`"),
         (notify, "when: 'labels.team == \"x\"'", 11, "the variables are finding,"),
         (labels, "when: 'finding.code == \"x\"'", 11, "unknown variable"),
+        (notify, "when: '345678901234 in folders'", 11, "write `\"345678901234\"`"),
+        (notify, "when: 'finding.rule == 1'", 11, "unlike types"),
+        ("exemptions:\n  - reason: x\n    policies: [dns]\n    ", "when: 345678901234 in folders", 11, "unlike types"),
+        (labels, "when: resource.sizeGb == 100", 11, "write `int(resource.sizeGb)`"),
+        (labels, "when: now - duration('6months') > now", 11, "m (minutes)"),
         (notify, "format: chat", 13, "google-chat"),
         (notify, "webhook_env: https://hooks.example/a", 18, "environment variable"),
         ("notify:\n  - topic: projects/p/topics/t\n    webhook_env: URL\n    ", "name: a", 11, "one destination"),
@@ -206,7 +211,9 @@ fn a_selectors_error_names_a_missing_key_and_never_a_value() {
     let resource = r#"{"metadata": {"items": [{"key": "password", "value": "hunter2"}]}}"#;
     assert_eq!(evaluate("labels.team == 'a'", resource), Err("there is no key `team`".into()));
     for expression in [
-        "metadata.password + 1 == 2",
+        "dyn(metadata.password) + 1 == 2",
+        "dyn(metadata.password) == 2",
+        "duration(metadata.password) > duration('1h')",
         "labels[metadata.password] == 'a'",
         "int(metadata.password) == 1",
         "metadata.password",
@@ -237,6 +244,40 @@ fn yaml_never_widens_a_selector_in_silence() {
     ] {
         let problem = refusal(&format!("{HEAD}labels:\n  - name: a\n    keys: [x]\n    {field}\n"));
         assert!(problem.message.contains(says) && problem.line == Some(7), "{field}: {problem:?}");
+    }
+}
+
+#[test]
+fn a_negation_that_yaml_would_drop_is_refused_where_it_stands() {
+    for (rule, line, column) in [
+        ("when:\n      ! gke", 6, 7),
+        ("when: # not on GKE\n\n      ! gke", 7, 7),
+        ("when:\r      ! gke", 6, 7),
+        ("when: !\n      gke", 5, 11),
+        ("when:\t!\tgke", 5, 11),
+        ("when: ! 'gke'", 5, 11),
+        ("when: ! >-\n      gke", 5, 11),
+        ("when: &name ! gke", 5, 17),
+        ("when : ! gke", 5, 12),
+        ("\"when\": ! gke", 5, 13),
+        ("? when\n    : ! gke", 6, 7),
+        ("when:\n      !gke && boot", 6, 7),
+        ("when: !!gke", 5, 11),
+        ("{reason: '#é', when: ! gke}", 5, 26),
+    ] {
+        for start in ["", "\u{feff}"] {
+            let problem = refusal(&format!("{start}{HEAD}exemptions:\n  - {rule}\n    reason: x\n"));
+            assert!(problem.message.contains("single quotes"), "{rule}: {problem:?}");
+            assert_eq!((problem.line, problem.column), (Some(line), Some(column)), "{rule}");
+        }
+    }
+}
+
+#[test]
+fn a_negation_that_yaml_keeps_loads() {
+    for when in ["'! gke'", ">-\n      ! gke", "boot &&\n      ! gke", "!!str '! gke'"] {
+        let config = load(&format!("exemptions:\n  - when: {when}\n    reason: 'not for when: ! gke'\n"));
+        assert!(config.exemptions[0].when.source().ends_with("! gke"), "{when}");
     }
 }
 

@@ -87,8 +87,8 @@ fn outside_cloud_run_an_open_address_needs_verification_or_a_waiver() {
 
 #[test]
 fn on_cloud_run_each_change_is_a_json_line_with_its_cause_and_no_secret_is_logged() {
-    let rules =
-        POLICY.replace("[{name: cost", "[{name: leak, keys: [x], when: 'metadata.password + 1 == 2'}, {name: cost");
+    let rules = POLICY
+        .replace("[{name: cost", "[{name: leak, keys: [x], when: 'dyn(metadata.password) + 1 == 2'}, {name: cost");
     let (folder, sim) = setting(&rules);
     let variables = [("K_SERVICE", "steward"), ("GOOGLE_CLOUD_PROJECT", "ops"), ("RUST_LOG", "steward=trace")];
     let agent = Daemon::start(serve(&folder, &sim).envs(variables));

@@ -1,18 +1,22 @@
 //! CEL expressions over one resource.
 //!
-//! At load an expression is parsed, its names are checked (`usage`), its cost is estimated (`estimate`), and it is
-//! rewritten to count its own work and to use compiled patterns (`rewrite`, `runtime`).
+//! At load an expression is parsed, its names and comparisons are checked (`usage`, `types`), its cost is estimated
+//! (`estimate`), and it is rewritten (`rewrite`) to count its own work and use compiled patterns (`runtime`), and to
+//! fail where CEL is lenient (`strict`).
 
 mod estimate;
 mod facts;
+mod fields;
 mod findings;
 mod pattern;
 mod rewrite;
 mod runtime;
 mod shown;
+mod strict;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod types;
 mod usage;
 
 use std::{
@@ -46,6 +50,7 @@ static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
     env.add_extension(cel::extensions::strings).expect("the strings extension fits the standard library");
     runtime::declare(&mut env).expect("no function of the library starts with `@`");
+    strict::declare(&mut env).expect("no function of the library starts with `@`");
     Arc::new(env)
 });
 
@@ -85,6 +90,7 @@ impl Selector {
     fn over(variables: &'static [&'static str], source: &str) -> Result<Self, String> {
         let mut tree = parse(source)?;
         let usage = Usage::of(&tree, variables)?;
+        types::check(&tree)?;
         estimate::check(&tree)?;
         let patterns = rewrite::apply(&mut tree)?;
         Ok(Self { source: source.into(), tree, usage, patterns: patterns.into() })
@@ -112,6 +118,7 @@ impl Selector {
             ExecutionError::NoSuchKey(key) if self.usage.words.contains(&*key) => format!("there is no key `{key}`"),
             ExecutionError::NoSuchKey(_) => "a key is missing".into(),
             ExecutionError::NoSuchOverload(error) => error.to_string(),
+            ExecutionError::FunctionError { function, message } if function == strict::EQUALS => message,
             ExecutionError::FunctionError { function, .. } => format!("`{function}` refused its argument"),
             ExecutionError::IndexOutOfBounds(_) => "an index is past the end of its list".into(),
             _ => "its values do not fit their operators".into(),

@@ -1,4 +1,5 @@
-//! Rewrites an expression to call `runtime`, because the CEL library neither limits its work nor keeps patterns.
+//! Rewrites an expression to call `runtime`, because the CEL library neither limits its work nor keeps patterns, and
+//! to call `strict`.
 //!
 //! Most operations take time in proportion to their operands. So it is enough to count each value that may be large
 //! where it is produced, each loop before it starts, and the few functions that cost more than that.
@@ -6,13 +7,15 @@
 use std::mem::take;
 
 use cel::{
-    IdedExpr,
+    Context, IdedExpr,
     common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, ListExpr, LiteralValue, operators},
 };
 
 use super::{
+    ENV,
     pattern::Pattern,
     runtime::{BYTES_PER_STEP, COSTLY_FUNCTIONS, COUNT_CALL, COUNT_LOOP, COUNT_VALUE, MATCHES, RUNTIME},
+    strict::{EQUALS, IN_UTC, IS_IN, WHOLE_DURATION},
     tree::{ACCUMULATOR, as_text, as_variable, children, function_of, gives_scalar},
 };
 
@@ -98,7 +101,13 @@ impl Rewriter {
         if call.target.is_some() && COSTLY_FUNCTIONS.contains(&function.as_str()) {
             return Ok(counted_call(&function, operands_of(call)));
         }
-        Ok(node(Expr::Call(call)))
+        match function.as_str() {
+            operators::EQUALS => Ok(function_call(EQUALS, call.args)),
+            operators::NOT_EQUALS => Ok(function_call(operators::LOGICAL_NOT, vec![function_call(EQUALS, call.args)])),
+            operators::IN => Ok(function_call(IS_IN, call.args)),
+            "duration" | "timestamp" => time_call(&function, call),
+            _ => Ok(node(Expr::Call(call))),
+        }
     }
 
     fn pattern_argument(&mut self, pattern: IdedExpr) -> Result<IdedExpr, String> {
@@ -123,6 +132,23 @@ impl Rewriter {
         self.bound.truncate(outer);
         Ok(())
     }
+}
+
+/// A call of `duration` or `timestamp`. One whose argument is written out is tried at once.
+fn time_call(function: &str, call: CallExpr) -> Result<IdedExpr, String> {
+    let is_computed = matches!(&call.args[..], [argument] if !matches!(argument.expr, Expr::Literal(_)));
+    let is_method = call.target.is_some();
+    let (strict, form) = if function == "duration" {
+        let form = r#"numbers with the units h, m (minutes), s, ms, us or ns; 30 days are `duration("720h")`"#;
+        (function_call(function, vec![function_call(WHOLE_DURATION, call.args)]), form)
+    } else {
+        let form = r#"a date, a time and an offset, as in `timestamp("2027-03-31T00:00:00Z")`"#;
+        (function_call(IN_UTC, vec![function_call(function, call.args)]), form)
+    };
+    if is_method || !is_computed && Context::with_env(ENV.clone()).resolve(&strict).is_err() {
+        return Err(format!("`{function}` takes one string of {form}"));
+    }
+    Ok(strict)
 }
 
 /// The steps to evaluate each node once.

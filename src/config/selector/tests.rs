@@ -1,11 +1,16 @@
 //! Selectors: what they read, what they cost, and that neither pruning nor rewriting changes a verdict.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 use serde_json::{Value, json};
 
-use super::{ENV, Facts, Kind, MAX_EXPRESSION_DEPTH, Resource, Selector, parse, usage::VARIABLES};
+use super::{
+    ENV, Facts, Kind, MAX_EXPRESSION_DEPTH, Resource, Selector,
+    fields::{FIELDS, INT64},
+    parse, types,
+    usage::VARIABLES,
+};
 use crate::{
     config::Config,
     model::{FieldsRead, Labels, Location, Metadata, Raw, Selection},
@@ -58,7 +63,7 @@ fn vm_with_script(script: &str) -> Value {
 
 #[test]
 fn every_way_to_name_a_key_reads_only_that_key() {
-    for form in ["§.x == 1", "§.?x.hasValue()", "§['x'] == 1", "§[?'x'].hasValue()", "'x' in §", "has(§.x)", "§.x.y"]
+    for form in ["§.x == ''", "§.?x.hasValue()", "§['x'] == ''", "§[?'x'].hasValue()", "'x' in §", "has(§.x)", "§.x.y"]
     {
         let read = |variable| form.replace('§', variable).parse::<Selector>().unwrap().usage.fields;
         assert_eq!(read("metadata"), FieldsRead { resource: only(&[]), metadata_keys: only(&["x"]) }, "{form}");
@@ -75,7 +80,7 @@ fn the_value_shown_for_each_variable_is_the_one_that_the_selector_reads() {
             let reads_it: Selector = format!("dyn({variable}) != null").parse().unwrap();
             let shown = &reads_it.values_seen(facts)[variable];
             let shown = if variable == "now" { format!("timestamp({shown})") } else { shown.to_string() };
-            let equals_shown: Selector = format!("dyn({variable}) == {shown}").parse().unwrap();
+            let equals_shown: Selector = format!("{variable} == {shown}").parse().unwrap();
             assert_eq!(equals_shown.evaluate(facts), Ok(true), "{variable}");
         }
     });
@@ -83,7 +88,7 @@ fn the_value_shown_for_each_variable_is_the_one_that_the_selector_reads() {
 
 #[test]
 fn any_other_use_reads_everything() {
-    for form in ["size(§) > 0", "§[name] == 1", "name in §", "§.all(k, true)", "[§][0].x", "§.optMap(§, §.x).value()"]
+    for form in ["size(§) > 0", "§[name] == ''", "name in §", "§.all(k, true)", "[§][0].x", "§.optMap(§, §.x).value()"]
     {
         let read = |variable| form.replace('§', variable).parse::<Selector>().unwrap().usage.fields;
         assert_eq!(read("metadata").metadata_keys, Selection::All, "{form}");
@@ -216,6 +221,174 @@ fn the_longest_chain_fits_a_workers_stack() {
     }
 }
 
+#[test]
+fn a_comparison_of_unlike_types_is_refused_at_load_with_the_right_spelling() {
+    for (expression, advice) in [
+        ("345678901234 in folders", r#"write `"345678901234"`"#),
+        ("!(345678901234 in folders)", r#"write `"345678901234"`"#),
+        ("folders.exists(f, f == 42)", r#"write `int(f)` or `"42"`"#),
+        ("folders.filter(f, f != '').map(f, f + 'x').exists_one(f, f != 42)", "`int(f)`"),
+        ("folders[0] == 42", "`int(folders[0])`"),
+        ("folders == '42'", "`ITEM in LIST`"),
+        ("folders == [42]", "the same type"),
+        ("resource.sizeGb == 100", r#"write `int(resource.sizeGb)` or `"100"`"#),
+        ("100 != resource['sizeGb']", r#"`int(resource["sizeGb"])`"#),
+        ("resource.sizeGb in [10, 20]", "write `int(resource.sizeGb)`"),
+        ("resource.sizeGb > '100'", "write `int(resource.sizeGb)`"),
+        ("resource.?sizeGb.orValue(0) >= 100", "write `int(resource.?sizeGb.orValue(0))`"),
+        ("resource.?sizeGb.optMap(size, size < 100).orValue(false)", "write `int(size)`"),
+        ("resource.?disks.orValue([]).all(d, d.diskSizeGb <= 100)", "write `int(d.diskSizeGb)`"),
+        ("1000201 in resource.licenseCodes", r#"write `"1000201"`"#),
+        ("resource.config.diskSizeGb == '100'", "write `100`"),
+        ("resource.?deletionProtection.orValue(false) == 'true'", "write `true`"),
+        ("resource.creationTimestamp < now", "write `timestamp(resource.creationTimestamp)`"),
+        ("resource.?unlisted.orValue('') == 1", "string and number"),
+        ("resource.unlisted in ['1', 1]", "each item of a list"),
+        ("labels.?backup.orValue('') == true", r#"`"true"`"#),
+        ("labels.?env.orValue(0) == 'prod'", "each default"),
+        ("labels.?env == 'prod'", r#"write `labels.?env.orValue("")`"#),
+        ("labels.?env in ['prod']", r#"write `labels.?env.orValue("")`"#),
+        ("metadata[?'a'].or(metadata[?'b']).value() != 1", "string and number"),
+        ("1 in project_labels", r#"write `"1"`"#),
+        ("gke == 'true'", "write `true`"),
+        ("size(labels) == '0'", "write `0`"),
+        ("name.split('-')[1] == 2", r#"`"2"`"#),
+        ("(gke ? name : 1) == 'a'", "the same type"),
+        ("now - timestamp(resource.t) > '24h'", r#"write `duration("24h")`"#),
+        ("now.getHours() == '3'", "write `3`"),
+    ] {
+        let refusal = refusal(expression);
+        assert!(refusal.contains(advice), "{expression}: {refusal}");
+    }
+}
+
+#[test]
+fn every_variable_has_a_type() {
+    for variable in VARIABLES {
+        assert!(refusal(&format!("{variable} == b''")).contains("unlike types"), "{variable}");
+    }
+}
+
+#[test]
+fn like_types_numbers_and_null_compare() {
+    let disk = json!({"sizeGb": "100", "n": 2, "none": null, "labels": {"sizeGb": "x"}, "t": "1969-12-31T00:00:00Z"});
+    for expression in [
+        "int(resource.sizeGb) == 100 && resource.sizeGb == '100' && int(resource.?sizeGb.orValue(0)) > 20",
+        "!('42' in folders) && folders.map(f, int(f)).all(f, f == 42) && folders == []",
+        "resource.n == 2.0 && resource.n == 2u && resource.n in [1.5, 2] && size(name) < 3.5",
+        "resource.none == null && name != null && resource.none != 'a' && resource.n in [null, 2]",
+        "labels.?env.orValue(null) != 'prod' && labels.?env == optional.none() && 'a' in [?labels.?env, 'a']",
+        "resource.?n == optional.of(2) && resource.labels == {'sizeGb': 'x'} && type(resource.n) == int",
+        "[1].all(name, name == 1) && [{'sizeGb': 1}].all(resource, resource.sizeGb == 1)",
+        "{'a': 1, 'b': 'x'}.a == 1 && ['x', 1][1] == 1",
+        "now - timestamp(resource.t) == duration('24h') && dyn(now) - duration('1h') < now",
+        "duration('1h') + dyn(now) > now && now - dyn(now) == duration('0') && duration('1h') + now > now",
+    ] {
+        assert_eq!(evaluate(expression, &disk), Ok(true), "{expression}");
+    }
+}
+
+#[test]
+fn unlike_types_that_only_a_resource_shows_fail_the_selector() {
+    let vm = json!({"text": "1", "number": 1, "texts": ["1"], "object": {"a": "1"}});
+    for expression in [
+        "resource.text == 1",
+        "resource.text != 1",
+        "resource.text == resource.number",
+        "resource.?text.orValue(0) == 1",
+        "resource.text in [1, 2]",
+        "!(1 in resource.texts)",
+        "1 in resource.object",
+        "resource.texts == [1]",
+        "resource.object == {'a': 1}",
+        "resource.?text == optional.of(1)",
+        "resource.texts.exists(it, it == 1)",
+        "resource.texts.filter(it, it == 1).size() == 0",
+        "resource.text == 1 || gke",
+        "dyn(name) == true",
+    ] {
+        let verdict = evaluate(expression, &vm);
+        assert!(verdict.as_ref().is_err_and(|why| why.contains("unlike types")), "{expression}: {verdict:?}");
+    }
+    assert!(evaluate("resource.text < 2", &vm).is_err());
+}
+
+#[test]
+fn a_chain_of_loops_does_not_grow_a_type() {
+    for link in [".map(x, {x: x})", ".map(x, [x, [x]])", ".map(x, gke ? x.a : x.b)"] {
+        assert_eq!(types::check(&parse(&format!("[resource]{} == []", link.repeat(28))).unwrap()), Ok(()));
+    }
+}
+
+#[test]
+#[ignore = "needs STEWARD_SHARED"]
+fn each_listed_field_has_its_type_in_googles_documents_and_no_top_level_int64_is_missing() {
+    let compute = ["Instance", "Disk", "Snapshot", "Image", "Address", "InstanceGroupManager"];
+    let mut found = BTreeMap::<&str, BTreeSet<String>>::new();
+    for (api, kinds) in
+        [("compute.v1", &compute[..]), ("container.v1", &["Cluster", "NodePool"]), ("cloudkms.v1", &["CryptoKey"])]
+    {
+        let file = format!("{}/discovery/{api}.json", std::env::var("STEWARD_SHARED").unwrap());
+        let schemas = &serde_json::from_slice::<Value>(&std::fs::read(file).unwrap()).unwrap()["schemas"];
+        for kind in kinds {
+            let type_at = |path: &str| {
+                let steps = path.replace("[]", ".[]");
+                let shape = steps.split('.').fold(&schemas[kind], |shape, step| {
+                    let inner = if step == "[]" { &shape["items"] } else { &shape["properties"][step] };
+                    inner["$ref"].as_str().map_or(inner, |name| &schemas[name])
+                });
+                Some(match shape["type"].as_str()? {
+                    "string" if shape["format"] == "int64" => INT64,
+                    "integer" => "number",
+                    "boolean" => "bool",
+                    "array" => "list",
+                    other => other,
+                })
+            };
+            for path in FIELDS.iter().flat_map(|(_, paths)| *paths) {
+                found.entry(path).or_default().extend(type_at(path).map(String::from));
+            }
+            for name in schemas[kind]["properties"].as_object().unwrap().keys() {
+                assert!(type_at(name) != Some(INT64) || super::fields::type_of(name) == Some(INT64), "{kind}.{name}");
+            }
+        }
+    }
+    for (name, paths) in FIELDS {
+        paths.iter().for_each(|path| assert_eq!(Vec::from_iter(&found[path]), [name], "{path}"));
+    }
+}
+
+#[test]
+fn a_bad_duration_or_timestamp_is_refused_if_written_and_fails_if_computed() {
+    let durations = ["6months", "1hour", "5min", "30d", "1h30", "1h 30m", "1h-30m", "1e3s", "--1h", "infs", "24", ""];
+    let timestamps = ["2027-03-31", "2027-03-31T00:00:00", "2027-02-30T00:00:00Z", "2027-03-31T00:00:00Z!"];
+    for (function, texts) in [("duration", &durations[..]), ("timestamp", &timestamps)] {
+        for text in texts {
+            for call in [format!("{function}('{text}')"), format!(".{function}('{text}')")] {
+                assert!(refusal(&format!("{call} != null")).contains("takes one string"), "{call}");
+            }
+            let computed = evaluate(&format!("{function}(resource.x) != null"), &json!({"x": text}));
+            assert_eq!(computed, Err(format!("`{function}` refused its argument")), "{text}");
+        }
+    }
+    assert!(refusal("name.duration() != null").contains("takes one string"));
+    for (text, seconds) in [("1h30m", 5400), ("1.5h", 5400), ("-2m", -120), ("7776000s", 7_776_000), ("2000ms", 2)] {
+        let both =
+            format!("duration('{text}').getSeconds() == {seconds} && duration(resource.x) == duration('{text}')");
+        assert_eq!(evaluate(&both, &json!({"x": text})), Ok(true), "{text}");
+    }
+}
+
+#[test]
+fn a_timestamps_getters_are_utc_unless_they_name_a_zone() {
+    // Compute gives its times with a Pacific offset.
+    let vm = json!({"creationTimestamp": "2026-12-31T20:30:00.000-08:00"});
+    for getter in ["getFullYear() == 2027", "getDate() == 1", "getHours() == 4", "getHours('Europe/Paris') == 5"] {
+        assert_eq!(evaluate(&format!("timestamp(resource.creationTimestamp).{getter}"), &vm), Ok(true), "{getter}");
+    }
+    assert_eq!(evaluate("(timestamp('2027-01-01T00:00:00+05:30') + duration('1h')).getHours() == 19", &vm), Ok(true));
+}
+
 const KEYS: &[&str] = &["a", "b", "c", "metadata"];
 
 fn expression() -> impl Strategy<Value = String> {
@@ -290,7 +463,10 @@ proptest! {
         let (whole, plain) = with_facts(&Resource::new(&vm(&fields, &own)), Some(&Metadata(inherited.clone())), |facts| {
             (selector.evaluate(facts), plain_verdict(&expression, facts))
         });
-        prop_assert_eq!(whole.clone().ok(), plain);
+        // Only such a comparison can meet unlike types, for which the library has a verdict and a selector has none.
+        if whole.is_ok() || !(expression.contains("resource") && expression.contains("== 'x'")) {
+            prop_assert_eq!(whole.clone().ok(), plain);
+        }
 
         fields.retain(|field, _| read.resource.contains(field));
         own.retain(|key, _| read.resource.contains("metadata") || read.metadata_keys.contains(key));
