@@ -15,6 +15,7 @@ mod policies;
 mod real_events;
 mod recorded;
 mod refusals;
+mod released;
 mod reporting;
 mod retire;
 mod rig;

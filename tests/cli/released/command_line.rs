@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{facts::Facts, release::Release};
+use super::{facts::Facts, release::assert_kept};
 use crate::process::{Folder, finish};
 
 static SUBCOMMAND: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?m)^  ([a-z][a-z-]*)").unwrap());
@@ -29,29 +29,29 @@ fn add_arguments(facts: &mut Facts, command: &str, help: &str) {
         let name = if entry[2].starts_with("--") { &entry[2] } else { "OPERAND" };
         let mut names = vec![name];
         names.extend(entry.get(1).map(|short| short.as_str()));
-        let mut details = vec![String::new()];
+        let (mut details, mut variable) = (vec![String::new()], None);
         for (_, [kind, list]) in NOTE.captures_iter(description).map(|note| note.extract()) {
             match kind {
-                "env" => details.push(format!(" variable {list}")),
+                "env" => variable = Some(list),
                 "possible values" => details.extend(list.split(", ").map(|value| format!(" value {value}"))),
                 _ => names.extend(list.split(", ")),
             }
         }
         for name in names.into_iter().filter(|name| !["-h", "--help"].contains(name)) {
             details.iter().for_each(|detail| facts.add(format!("{command} {name}{detail}")));
+            // The variable comes first, so that one listed break covers all its commands and none of their flags.
+            variable.iter().for_each(|variable| facts.add(format!("variable {variable} of {command} {name}")));
         }
     }
 }
 
 #[test]
 fn every_subcommand_flag_value_and_variable_still_exists() {
-    for release in Release::all() {
-        release.assert_kept("command-line", |folder| {
-            let mut facts = Facts::default();
-            add_command(&mut facts, folder, "");
-            facts
-        });
-    }
+    assert_kept("command-line", |copy| {
+        let mut facts = Facts::default();
+        add_command(&mut facts, &copy(), "");
+        facts
+    });
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn a_renamed_flag_variable_or_value_fails_unless_the_old_flag_stays_as_an_alias(
         facts
     };
     let lost = |today: String| facts_of(&today).lacks(&facts_of(help).to_string());
-    let (value, variable) = ("plan --output value json", "plan --output variable STEWARD_OUTPUT");
+    let (value, variable) = ("plan --output value json", "variable STEWARD_OUTPUT of plan --output");
     assert_eq!(lost(help.replace("--output", "--output-as")), [value, variable]);
     assert_eq!(lost(help.replace("STEWARD_OUTPUT", "STEWARD_OUTPUT_AS")), [variable]);
     assert_eq!(lost(help.replace("json", "jsonl")), [value]);

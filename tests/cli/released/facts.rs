@@ -48,8 +48,15 @@ impl Facts {
     }
 
     fn is_refined(&self, line: &str) -> bool {
-        self.0.iter().filter_map(|fact| fact.strip_prefix(line)).any(|rest| rest.starts_with([' ', '.', '[']))
+        self.0.iter().any(|fact| refines(fact, line))
     }
+}
+
+/// Where one part of a fact ends and the next begins.
+pub const BOUNDARIES: [char; 3] = [' ', '.', '['];
+
+pub fn refines(fact: &str, start: &str) -> bool {
+    fact.strip_prefix(start).is_some_and(|rest| rest.starts_with(BOUNDARIES))
 }
 
 /// Leaves out each fact that a more exact one implies.

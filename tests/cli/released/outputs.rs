@@ -3,43 +3,50 @@
 use serde::Deserialize;
 use serde_json::{Deserializer, Value};
 
-use super::{facts::Facts, release::Release};
+use super::{
+    facts::Facts,
+    release::{Release, assert_kept},
+};
 
 #[derive(Deserialize)]
 struct Probe {
     name: String,
+    fields_of: Option<String>,
     arguments: String,
 }
 
 #[test]
 fn every_exit_code_and_json_field_still_exists() {
-    for release in Release::all() {
-        let probes: Vec<Probe> = release.yaml("probes/runs.yaml");
-        release.assert_kept("json-output", |folder| {
-            let (sim, mut facts) = (folder.sim(), Facts::default());
-            for Probe { name, arguments } in &probes {
-                let run = folder.run(&arguments.replace("SIM", &sim.url));
-                assert!(!run.stdout.is_empty(), "`{arguments}` printed nothing: {}", run.stderr);
-                facts.add(format!("{name} exits with {}", run.code));
-                for value in Deserializer::from_str(&run.stdout).into_iter() {
-                    facts.add_json(name, &value.unwrap());
-                }
+    let probes: Vec<Probe> = Release::pinned().yaml("probes/runs.yaml");
+    let pinned = assert_kept("json-output", |copy| {
+        let (sim, mut facts) = (copy().sim(), Facts::default());
+        for Probe { name, fields_of, arguments } in &probes {
+            // Each has a folder of its own, so that only those that name a store share state.
+            let run = copy().run(&arguments.replace("SIM", &sim.url));
+            facts.add(format!("{name} exits with {}", run.code));
+            for value in Deserializer::from_str(&run.stdout).into_iter().map_while(Result::ok) {
+                facts.add_json(fields_of.as_ref().unwrap_or(name), &value);
             }
-            facts
-        });
+        }
+        facts
+    });
+    for Probe { name, fields_of, .. } in &probes {
+        let has_fields = pinned.contains(&format!("{} .", fields_of.as_ref().unwrap_or(name)));
+        assert!(!pinned.contains(&format!("{name} exits with 2")) && has_fields, "the probe {name} pins nothing");
     }
 }
 
 #[test]
 fn every_csv_column_still_exists() {
-    for release in Release::all() {
-        release.assert_kept("csv-columns", |folder| {
-            let (report, mut facts) = (folder.run("report --format csv --world world.yaml"), Facts::default());
+    assert_kept("csv-columns", |copy| {
+        let mut facts = Facts::default();
+        for (table, flag) in [("findings", ""), ("disks", "--table disks")] {
+            let report = copy().run(&format!("report --format csv --world world.yaml {flag}"));
             let mut reader = csv::Reader::from_reader(report.stdout.as_bytes());
-            reader.headers().unwrap().iter().for_each(|column| facts.add(column.into()));
-            facts
-        });
-    }
+            reader.headers().unwrap().iter().for_each(|column| facts.add(format!("{table} {column}")));
+        }
+        facts
+    });
 }
 
 /// Adds the fields and values that `schema` allows at `path`. The names of its definitions are free to change.
@@ -63,11 +70,9 @@ fn add_schema(facts: &mut Facts, root: &Value, path: &str, schema: &Value) {
 
 #[test]
 fn the_schema_still_has_every_field_and_value_of_the_policy_file() {
-    for release in Release::all() {
-        release.assert_kept("policy-file", |folder| {
-            let (schema, mut facts) = (folder.run("schema").json(), Facts::default());
-            add_schema(&mut facts, &schema, "policy", &schema);
-            facts
-        });
-    }
+    assert_kept("policy-file", |copy| {
+        let (schema, mut facts) = (copy().run("schema").json(), Facts::default());
+        add_schema(&mut facts, &schema, "policy", &schema);
+        facts
+    });
 }

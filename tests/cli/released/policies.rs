@@ -4,7 +4,10 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::release::{Release, entries};
+use super::{
+    breaks::assert_listed,
+    release::{Release, entries},
+};
 use crate::{
     http::{get, post},
     process::{Daemon, Folder},
@@ -24,15 +27,23 @@ fn objections(folder: &Folder, scenario: &str) -> Vec<Value> {
 
 #[test]
 fn the_examples_scenarios_still_hold() {
-    for example in Release::all().iter().flat_map(|release| entries(&release.path("examples"))) {
+    let (mut promised, mut lost) = (String::new(), Vec::new());
+    for example in Release::with("examples").iter().flat_map(|release| entries(&release.path("examples"))) {
         let (folder, files) = (Folder::copy_of(&example), entries(&example));
         let names = files.iter().filter_map(|file| file.file_name()?.to_str());
-        let scenarios: Vec<_> = names.filter(|name| name.ends_with(".test.yaml")).collect();
+        let scenarios: Vec<_> = names.filter_map(|name| name.strip_suffix(".test.yaml")).collect();
         assert!(!scenarios.is_empty(), "{} has no scenario", example.display());
         for scenario in scenarios {
-            assert_eq!(json!(objections(&folder, scenario)), json!([]), "{}", example.join(scenario).display());
+            let fact = format!("{}/{scenario}", example.file_name().unwrap().display());
+            promised += &format!("{fact}\n");
+            let objections = objections(&folder, &format!("{scenario}.test.yaml"));
+            if !objections.is_empty() {
+                println!("{fact}: {:#}", json!(objections));
+                lost.push(fact);
+            }
         }
     }
+    assert_listed("scenarios", &promised, &lost);
 }
 
 #[test]
@@ -51,7 +62,7 @@ fn a_scenario_survives_a_new_finding_but_not_a_lost_change_or_an_unknown_field()
 #[test]
 fn the_deployments_policies_still_plan_labels_and_schedules_and_write_nothing() {
     let world = "projects: [{id: my-project, vms: [{name: web, labels: {team: a, env: prod}}]}]";
-    for deployment in Release::all().iter().flat_map(|release| entries(&release.path("deploy"))) {
+    for deployment in Release::with("deploy").iter().flat_map(|release| entries(&release.path("deploy"))) {
         let folder = Folder::copy_of(&deployment);
         fs::write(folder.path("world.yaml"), world).unwrap();
         let sim = folder.sim();
@@ -66,7 +77,7 @@ fn the_deployments_policies_still_plan_labels_and_schedules_and_write_nothing() 
 
 #[test]
 fn the_demos_story_still_causes_a_write_at_every_step_and_ends_with_an_empty_plan() {
-    for release in Release::all() {
+    for release in Release::with("demo") {
         let folder = release.folder("demo");
         let sim = folder.sim();
         let agent =

@@ -7,18 +7,31 @@ use std::{
 
 use serde::de::DeserializeOwned;
 
-use super::facts::Facts;
+use super::{breaks::assert_listed, facts::Facts};
 use crate::process::Folder;
 
 /// Names a release's binary. Recorded files that do not exist yet are then written from it; none is ever replaced.
 const RECORD_WITH: &str = "STEWARD_RECORD_WITH";
 
+/// The release whose interfaces are pinned.
+const PINNED: &str = "dd177c0";
+
 pub struct Release(PathBuf);
 
 impl Release {
-    pub fn all() -> Vec<Self> {
-        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released");
-        entries(&root).into_iter().filter(|path| path.is_dir()).map(Self).collect()
+    pub fn pinned() -> Self {
+        Self::named(PINNED)
+    }
+
+    pub fn named(commit: &str) -> Self {
+        Self(root().join(commit))
+    }
+
+    /// The releases that have this subfolder. One that adds nothing to an earlier release's leaves it out.
+    pub fn with(subfolder: &str) -> Vec<Self> {
+        let all: Vec<_> = entries(&root()).into_iter().filter(|path| path.join(subfolder).is_dir()).map(Self).collect();
+        assert!(!all.is_empty(), "no release has {subfolder}");
+        all
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -35,10 +48,10 @@ impl Release {
     }
 
     /// The text of a recorded file. To make the file, `record` runs the release's binary in a copy of `inputs`.
-    pub fn recorded(&self, name: &str, inputs: &str, record: impl FnOnce(&Folder) -> String) -> String {
+    pub fn recorded(&self, name: &str, inputs: &str, record: impl FnOnce(Folder) -> String) -> String {
         let path = self.path(name);
-        if let Some(binary) = std::env::var_os(RECORD_WITH).filter(|_| !path.exists()) {
-            let text = record(&self.folder(inputs).using(fs::canonicalize(binary).unwrap()));
+        if let Some(binary) = released_binary().filter(|_| !path.exists()) {
+            let text = record(self.folder(inputs).using(binary));
             // Several tests may record one file at once, and none may read half of it.
             let draft = tempfile::NamedTempFile::new_in(&self.0).unwrap();
             fs::write(&draft, text).unwrap();
@@ -47,15 +60,25 @@ impl Release {
         }
         fs::read_to_string(&path).unwrap_or_else(|error| panic!("cannot read {}: {error}", path.display()))
     }
+}
 
-    /// Fails unless all that `observe` saw of the release's binary is also seen of today's.
-    pub fn assert_kept(&self, interface: &str, observe: impl Fn(&Folder) -> Facts) {
-        let name = format!("interfaces/{interface}.txt");
-        let recorded = self.recorded(&name, "probes", |folder| observe(folder).to_string());
-        assert!(!recorded.trim().is_empty(), "{name} is empty");
-        let lost = observe(&self.folder("probes")).lacks(&recorded);
-        assert!(lost.is_empty(), "these lines of {} no longer hold:\n{}", self.path(&name).display(), lost.join("\n"));
-    }
+/// Fails unless all that `observe` saw of the pinned release is seen of today's binary, or is a listed break. It gets
+/// a way to make copies of `probes`. Returns the pin.
+pub fn assert_kept(interface: &str, observe: impl Fn(&dyn Fn() -> Folder) -> Facts) -> String {
+    let (release, name) = (Release::pinned(), format!("interfaces/{interface}.txt"));
+    let record = |_| observe(&|| release.folder("probes").using(released_binary().unwrap())).to_string();
+    let pinned = release.recorded(&name, "probes", record);
+    assert!(!pinned.trim().is_empty(), "{name} is empty");
+    assert_listed(interface, &pinned, &observe(&|| release.folder("probes")).lacks(&pinned));
+    pinned
+}
+
+fn released_binary() -> Option<PathBuf> {
+    std::env::var_os(RECORD_WITH).map(|binary| fs::canonicalize(binary).unwrap())
+}
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released")
 }
 
 /// What a folder holds, in order. An empty one is an error, since a loop over it would test nothing.
@@ -64,20 +87,4 @@ pub fn entries(folder: &Path) -> Vec<PathBuf> {
     assert!(!paths.is_empty(), "{} is empty", folder.display());
     paths.sort();
     paths
-}
-
-#[test]
-#[should_panic(expected = "no longer hold:\nplan --dropped")]
-fn a_recorded_line_that_is_no_longer_observed_fails() {
-    let folder = Folder::with(&[]);
-    let release = Release(folder.path("release"));
-    for name in ["interfaces", "probes"] {
-        fs::create_dir_all(release.path(name)).unwrap();
-    }
-    fs::write(release.path("interfaces/flags.txt"), "plan --kept\nplan --dropped\n").unwrap();
-    release.assert_kept("flags", |_| {
-        let mut facts = Facts::default();
-        facts.add("plan --kept".into());
-        facts
-    });
 }

@@ -6,7 +6,10 @@ use reqwest::blocking::Response;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{facts::Facts, release::Release};
+use super::{
+    facts::Facts,
+    release::{Release, assert_kept},
+};
 use crate::{
     http,
     process::{Daemon, Folder, eventually},
@@ -105,8 +108,6 @@ fn add_log_line(facts: &mut Facts, line: &Value) {
 
 #[test]
 fn every_route_command_answer_field_and_log_field_still_exists() {
-    for release in Release::all() {
-        let probes: Vec<Probe> = release.yaml("probes/requests.yaml");
-        release.assert_kept("server", |folder| observe(folder, &probes));
-    }
+    let probes: Vec<Probe> = Release::pinned().yaml("probes/requests.yaml");
+    assert_kept("server", |copy| observe(&copy(), &probes));
 }

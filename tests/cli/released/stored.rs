@@ -93,7 +93,7 @@ struct Upgraded {
 
 impl Upgraded {
     fn from_each_release() -> impl Iterator<Item = Self> {
-        Release::all().into_iter().map(|release| {
+        Release::with("stored").into_iter().map(|release| {
             let text = release.recorded("written.json", "stored", |folder| {
                 let sim = folder.sim();
                 assert_eq!(folder.run(&format!("apply --api-endpoint {}", sim.url)).code, 0);

@@ -5,8 +5,9 @@ use std::{fs, path::Path};
 use regex::Regex;
 
 use super::{
+    breaks::assert_listed,
     facts::Facts,
-    release::{Release, entries},
+    release::{assert_kept, entries},
 };
 
 const ROOTS: [&str; 3] = ["infra", "deploy/organization", "deploy/project"];
@@ -42,11 +43,8 @@ fn newly_required(recorded: &str, today: &Facts) -> Vec<String> {
 
 #[test]
 fn every_input_and_output_still_exists_and_no_further_input_is_required() {
-    for release in Release::all() {
-        release.assert_kept("terraform", |_| todays_facts());
-        let recorded = fs::read_to_string(release.path("interfaces/terraform.txt")).unwrap();
-        assert_eq!(newly_required(&recorded, &todays_facts()), [""; 0]);
-    }
+    let pinned = assert_kept("terraform", |_| todays_facts());
+    assert_listed("terraform-required", &pinned, &newly_required(&pinned, &todays_facts()));
 }
 
 #[test]

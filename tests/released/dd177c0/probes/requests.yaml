@@ -53,6 +53,14 @@
 - {name: sim-step, route: POST /_sim/step, body: {delete_vm: shop/web}}
 - {name: dry-prune-dns, route: POST /commands, body: {command: prune-dns, project: shop, max_deletes: 5, dry_run: true}}
 - {name: misspelt-field, route: POST /commands, body: {command: sweep, dryrun: true}}
+- {name: approval, route: POST /commands, body: {command: sweep, project: shop, max_overwrites: 5, dry_run: true}}
+- {name: test-notify, route: POST /commands, body: {command: test-notify, rule: all, dry_run: true}}
+- name: tracked
+  route: POST /commands
+  body:
+    command: reconcile
+    targets: [projects/shop/zones/us-central1-a/disks/db]
+    tracking: {day: 2026-01-05, command: 5f0c6d1e-8a7b-4c3d-9e2f-1a0b3c4d5e6f, part: 5f0c6d1e-8a7b-4c3d-9e2f-1a0b3c4d5e6f}
 
 # What the release publishes to itself, which may be on the topic during an upgrade.
 - name: part-of-prune-dns
@@ -61,6 +69,11 @@
 - name: part-of-sweep
   route: POST /commands
   body: {command: sweep, project: shop, dry_run: false, part: {since: "2020-01-01T00:00:00Z", shared_keys: true}}
+
+- {name: pause, route: POST /commands, body: {command: pause, reason: upgrade}}
+- {name: sim-new-vm, route: POST /_sim/step, body: {create_vm: {name: new, labels: {team: c}}}}
+- {name: paused-sweep, route: POST /commands, body: {command: sweep, project: shop, policies: [labels]}}
+- {name: resume, route: POST /commands, body: {command: resume}}
 
 - {name: sim-status, route: GET /_sim/}
 - {name: sim-clear-faults, route: DELETE /_sim/fault}

@@ -1,8 +1,10 @@
 settings: {operation_ms: 0}
+buckets: [ops-state]
 folders: [{id: 345678901234}]
 projects:
   - id: shop
     folder: 345678901234
+    labels: {team: shop}
     vms:
       - {name: web, labels: {team: a}, disks: [{key: disks, key_version: 1}]}
       - {name: db, labels: {team: b}, disks: [{key: old}]}

@@ -1,0 +1,12 @@
+version: 1
+id: main
+mode: report
+scope: {organization: 123456789012}
+
+snapshots:
+  - name: production
+    when: '"345678901234" in folders'
+    schedule: {daily: "03:00"}
+    retain_days: 14
+    max_age: 26h
+    accept_existing: true

@@ -1,0 +1,4 @@
+version: 1
+id: main
+mode: enforce
+scope: {projects: [shop]}
