@@ -77,6 +77,68 @@ run "enforce_mode_writes_to_named_zones_and_keys_only" {
   }
 }
 
+run "a_rule_that_only_rotates_can_neither_grant_nor_rewrap" {
+  command = plan
+
+  variables {
+    policy = <<-YAML
+      version: 1
+      id: main
+      mode: enforce
+      scope: {organization: 1}
+      cmek:
+        - {name: disks, key: projects/kms-hub/locations/us/keyRings/main/cryptoKeys/disks, rotation_period: 90d, grant_to: {projects: []}, rewrap: false}
+        - {name: trial, mode: report, key: projects/kms-hub/locations/us/keyRings/main/cryptoKeys/trial, rewrap: true}
+    YAML
+  }
+
+  assert {
+    condition = toset([for permission in flatten(values(output.grants)) : permission if !can(regex("\\.(get|list|listReferrers)$", permission))]) == toset([
+      "cloudkms.cryptoKeys.update", "cloudkms.cryptoKeyVersions.create",
+    ])
+    error_message = "The roles hold more or less than rotation needs."
+  }
+}
+
+run "only_the_keys_of_rules_with_grant_to_can_be_granted_on" {
+  command = plan
+
+  variables {
+    key_regions = ["us"]
+    key_rings   = ["projects/kms-hub/locations/us/keyRings/named"]
+    policy      = <<-YAML
+      version: 1
+      id: main
+      mode: enforce
+      scope: {organization: 1}
+      labels: [{name: cost, keys: [team], snapshots: true}]
+      cmek:
+        - {name: a, key: "projects/kms-hub/locations/{region}/keyRings/main/cryptoKeys/a", grant_to: {folders: [11]}}
+        - {name: b, key: projects/kms-hub/locations/us/keyRings/main/cryptoKeys/b, migrate_from: [projects/kms-hub/locations/us/keyRings/main/cryptoKeys/old]}
+        - {name: c, key: projects/kms-hub/locations/us/keyRings/named/cryptoKeys/c, grant_to: {projects: [shop]}}
+        - {name: d, key: "projects/kms-hub/locations/us/keyRings/whole/cryptoKeys/*", grant_to: {projects: [shop]}}
+    YAML
+  }
+
+  assert {
+    condition = toset([for grant, permissions in output.grants : grant if contains(permissions, "cloudkms.cryptoKeys.setIamPolicy")]) == toset([
+      "key-grant on projects/kms-hub/locations/us/keyRings/main/cryptoKeys/a",
+      "key-grant on projects/kms-hub/locations/us/keyRings/named",
+      "key-grant on projects/kms-hub/locations/us/keyRings/whole",
+    ])
+    error_message = "setIamPolicy is not on exactly the keys and rings of the rules with grant_to."
+  }
+
+  assert {
+    condition = alltrue([
+      contains(output.grants["key-project-read on projects/kms-hub"], "cloudkms.cryptoKeys.getIamPolicy"),
+      contains(output.grants["scope-write on organizations/1"], "compute.disks.updateKmsKey"),
+      contains(output.grants["scope-write on organizations/1"], "compute.snapshots.setLabels"),
+    ])
+    error_message = "A setting lacks its permission."
+  }
+}
+
 run "a_ring_replaces_the_keys_in_it" {
   command = plan
 
@@ -148,7 +210,7 @@ run "a_policy_without_rules_or_in_report_mode_adds_nothing" {
 
   assert {
     condition = toset([for permission in output.grants["scope-write on organizations/1"] : permission if !endswith(permission, "Operations.get")]) == toset([
-      "compute.disks.setLabels", "compute.snapshots.setLabels",
+      "compute.disks.setLabels",
     ])
     error_message = "The write role holds more or less than the labels policy needs."
   }

@@ -69,7 +69,7 @@ pub struct Config {
     #[serde(default, deserialize_with = "scalars::not_blank")]
     #[schemars(with = "Option<String>")]
     pub state: Option<StoreLocation>,
-    /// Whether the label `steward-ignore=true` exempts a resource, or everything in a project.
+    /// Whether the label `steward-ignore=true` stops writes to a resource, or to everything in a project.
     #[serde(default = "yes")]
     pub allow_ignore_label: bool,
     /// Rules that copy labels to disks, snapshots, images and addresses.

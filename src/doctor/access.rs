@@ -44,7 +44,11 @@ impl Doctor<'_> {
     /// the resource can be read.
     pub(super) async fn check_permissions(&mut self, place: &Place, kinds: &[GrantedOn], is_written: bool) -> bool {
         let here = |it: &Permission| kinds.contains(&it.on);
-        let needed = policy::needed_by(self.config).into_iter().filter(|it| here(it) && (is_written || !it.write));
+        let needed = match place {
+            Place::Key(key) => policy::needed_for_key(self.config, key),
+            Place::Container(_) | Place::Project(_) | Place::Zone(_) => policy::needed_by(self.config),
+        };
+        let needed = needed.into_iter().filter(|it| here(it) && (is_written || !it.write));
         let needed: Vec<_> = needed.collect();
         let writes = policy::permissions().flat_map(|(_, all)| all).filter(|it| here(it) && it.write);
         let asked: BTreeSet<_> = needed.iter().copied().chain(writes).map(|it| it.name).collect();

@@ -6,7 +6,7 @@ use super::{Area, Doctor, fixes};
 use crate::{
     cloud::diagnosis::Place,
     config::{CmekRule, KeyTemplate},
-    model::{Absent, Api, FailureKind, KeyName, PolicyName, ProjectId, Seen, VersionState, View, all_seen, if_exists},
+    model::{Absent, Api, FailureKind, KeyName, ProjectId, Seen, VersionState, View, all_seen, if_exists},
     policy::{self, GrantedOn},
 };
 
@@ -78,8 +78,7 @@ impl Doctor<'_> {
             }
             _ => self.report.gap(Area::Keys, name, "it has no enabled primary version", [fixes::new_primary(name)]),
         }
-        let is_written = self.config.enforces(PolicyName::Cmek, rule.name.as_str());
-        self.check_permissions(&Place::Key(name.clone()), &[GrantedOn::Key], is_written).await;
+        self.check_permissions(&Place::Key(name.clone()), &[GrantedOn::Key], true).await;
     }
 }
 

@@ -78,6 +78,7 @@ impl Pass<'_> {
                 results.skip(skip);
             }
         }
+        results.add_to_result(|result| plan.ignore_labels.iter().for_each(|it| result.add_ignore_label(it)));
         results.outcome().later.extend(plan.later);
         if plan.standing != Standing::Unknown {
             results.outcome().standing = plan.standing;

@@ -139,6 +139,8 @@ pub struct Plan {
     pub skips: Vec<Skip>,
     /// Targets that were in transit, or too large for an event, and need another look.
     pub later: BTreeSet<Target>,
+    /// The resources that carry the label `steward-ignore`.
+    pub ignore_labels: BTreeSet<String>,
     pub standing: Standing,
     /// The APIs whose lists left out a location that did not answer.
     pub incomplete_lists: BTreeSet<Api>,

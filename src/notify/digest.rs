@@ -94,8 +94,16 @@ impl<'a> News<'a> {
         let was_judged = |result: &SweepResult| {
             result.cases.get(resource).is_some_and(|verdicts| verdicts.keys().any(|it| it.as_str() == policy))
         };
+        // Only trying a write shows these, and none is tried on a resource that is exempt or ignored.
+        let takes_a_write =
+            [FindingCode::WriteFight, FindingCode::ZoneFull].iter().any(|it| it.to_string() == finding.code);
+        let was_left_alone = |result: &SweepResult| {
+            result.exemptions.get(resource).is_some_and(|reasons| reasons.keys().any(|it| it.as_str() == policy))
+        };
+        let is_untried = takes_a_write && self.result.is_some_and(was_left_alone);
         !self.open.contains_key(finding)
             && !is_unsure
+            && !is_untried
             && self.result.is_none_or(|result| result.saw_everything() || was_judged(result))
     }
 

@@ -5,12 +5,13 @@ use std::fmt::Display;
 use super::{
     Context, Discovered, Policy,
     disks::DiskInUse,
+    exemptions::Ancestry,
     recorder::{Objection, Recorder},
     select::{Match, Subject},
 };
 use crate::{
     config::{Check, Config, Kind},
-    model::{Absent, FindingCode, Owner, Plan, PolicyName, Pool, PoolRef, Reason, Seen, Track, if_exists},
+    model::{Absent, FindingCode, Owner, Plan, PolicyName, Pool, PoolRef, Reason, Seen, SnapshotRef, Track, if_exists},
 };
 
 pub(super) const POLICY: Policy =
@@ -22,34 +23,41 @@ fn looks_at(config: &Config) -> Vec<Kind> {
 
 fn plan<'a>(cx: &Context<'a>, discovered: &Discovered, plan: &mut Plan) {
     let view = cx.view;
-    let mut check = |kind: Kind, name: &dyn Display, subject: &dyn Fn() -> Seen<Subject<'a>>| {
+    let mut check = |kind: Kind, name: &dyn Display, read: &dyn Fn() -> Seen<Ancestry<'a>>| {
         if cx.config.checks.iter().any(|check| check.kind == kind) {
-            Recorder::about(plan, PolicyName::Checks, name, |recorder| match if_exists(subject())? {
-                Some(subject) => run(cx, &subject, recorder),
+            Recorder::about(plan, PolicyName::Checks, name, |recorder| match if_exists(read())? {
+                Some(ancestry) => {
+                    recorder.plan_under(cx.exemption_in_file(PolicyName::Checks, &ancestry)?, |recorder| {
+                        run(cx, ancestry.resource(), recorder);
+                        Ok(())
+                    })
+                }
                 None => Ok(()),
             });
         }
     };
     for name in &discovered.vms {
-        check(Kind::Instance, name, &|| view.instance(name).map(Subject::vm));
+        check(Kind::Instance, name, &|| view.instance(name).map(Subject::vm).map(Ancestry::alone));
     }
     for name in discovered.disks.keys() {
-        check(Kind::Disk, name, &|| Ok(DiskInUse::read(cx, view.disk(name)?)?.subject()));
+        check(Kind::Disk, name, &|| Ok(Ancestry::of_disk(&DiskInUse::read(cx, view.disk(name)?)?)));
     }
     for name in &discovered.snapshots {
-        check(Kind::Snapshot, name, &|| view.snapshot(name).map(Subject::snapshot));
+        check(Kind::Snapshot, name, &|| snapshot_with_disk(cx, name));
     }
     for name in &discovered.managers {
-        check(Kind::InstanceGroup, name, &|| view.manager(name).map(Subject::manager));
+        check(Kind::InstanceGroup, name, &|| view.manager(name).map(Subject::manager).map(Ancestry::alone));
     }
     for name in &discovered.clusters {
-        check(Kind::Cluster, name, &|| view.cluster(name).map(Subject::cluster));
+        check(Kind::Cluster, name, &|| view.cluster(name).map(Subject::cluster).map(Ancestry::alone));
     }
     for name in &discovered.pools {
-        check(Kind::NodePool, name, &|| cx.pool(name).map(Subject::pool));
+        check(Kind::NodePool, name, &|| {
+            Ok(Ancestry::of_pool(Subject::pool(cx.pool(name)?), view.cluster(&name.cluster)?))
+        });
     }
     for name in &discovered.keys {
-        check(Kind::Key, name, &|| view.key(name).map(Subject::key));
+        check(Kind::Key, name, &|| view.key(name).map(Subject::key).map(Ancestry::alone));
     }
     if discovered.shared_keys && cx.config.cmek.is_empty() {
         for check in cx.config.checks.iter().filter(|check| check.kind == Kind::Key) {
@@ -59,11 +67,16 @@ fn plan<'a>(cx: &Context<'a>, discovered: &Discovered, plan: &mut Plan) {
     }
 }
 
-fn run(cx: &Context<'_>, subject: &Subject<'_>, recorder: &mut Recorder<'_>) -> Seen<()> {
-    if let Some(exemption) = cx.exemption_of(PolicyName::Checks, subject)? {
-        exemption.record(recorder);
-        return Ok(());
-    }
+/// Only an exemption looks at a snapshot's disk, so without one the disk is not read.
+fn snapshot_with_disk<'a>(cx: &Context<'a>, name: &SnapshotRef) -> Seen<Ancestry<'a>> {
+    let snapshot = cx.view.snapshot(name)?;
+    let has_exemptions = cx.exemptions_from(PolicyName::Checks).next().is_some();
+    let disk = if has_exemptions { cx.source_disk(snapshot)? } else { None };
+    let disk = disk.map(|disk| DiskInUse::read(cx, disk)).transpose()?;
+    Ok(Ancestry::of_copy(Subject::snapshot(snapshot), disk.as_ref()))
+}
+
+fn run(cx: &Context<'_>, subject: &Subject<'_>, recorder: &mut Recorder<'_>) {
     let mut passed = 0;
     for check in cx.config.checks.iter().filter(|check| check.kind == subject.kind) {
         let rule = Some(check.name.as_str());
@@ -86,7 +99,6 @@ fn run(cx: &Context<'_>, subject: &Subject<'_>, recorder: &mut Recorder<'_>) -> 
     if passed > 0 {
         recorder.skip(None, Reason::Compliant, format!("it passes {passed} of the checks"));
     }
-    Ok(())
 }
 
 /// The finding for a check that the subject fails, in the words that fit the subject and its owner.

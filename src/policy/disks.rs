@@ -4,15 +4,15 @@ use std::borrow::Cow;
 
 use super::{
     Context, Discovered,
-    exemptions::ExemptionMatch,
+    exemptions::{Ancestry, ExemptionMatch},
     recorder::Recorder,
     select::{Match, Subject},
 };
 use crate::{
     config::Selector,
     model::{
-        Attachment, Disk, DiskCopy, Instance, InstanceRef, Plan, PolicyName, Read, Readiness, Reason, Seen, SourceDisk,
-        Target, all_seen, has_gke_label, if_exists, is_named_like_autopilot_node,
+        Attachment, Disk, DiskCopy, Instance, InstanceRef, Labels, Plan, PolicyName, Read, Readiness, Reason, Seen,
+        SourceDisk, Target, all_seen, has_gke_label, if_exists, is_named_like_autopilot_node,
     },
 };
 
@@ -38,7 +38,8 @@ enum Usage<'a> {
     OnMissing(&'a InstanceRef),
 }
 
-/// Calls `work` for each disk that is ready, settled, not exempt and not Autopilot's.
+/// Calls `work` for each disk that is ready, settled, not exempt and not Autopilot's. Of a disk that
+/// `steward-ignore` covers, only the findings are kept.
 pub fn for_each(
     cx: &Context<'_>,
     discovered: &Discovered,
@@ -55,20 +56,43 @@ pub fn for_each(
             let disk = DiskInUse::read(cx, disk)?;
             if disk.usage == Usage::Changing || found_on.as_ref().is_some_and(|vm| !disk.disk.users.contains(vm)) {
                 recorder.in_transit(Target::Disk(name.clone()), "the disk is being attached or detached");
-            } else if let Some(exemption) = disk.exemption(cx, policy)? {
-                exemption.record(recorder);
-            } else if disk.usage == Usage::OnAutopilot
-                || cx.is_autopilots(&name.project, disk.users.iter().map(|(vm, _)| *vm), &disk.disk.labels)?
-            {
-                recorder.skip(None, Reason::OtherOwner, "Autopilot's disks are left alone");
-            } else if let Usage::OnMissing(vm) = disk.usage {
-                recorder.skip(None, Reason::Unreadable, format!("it is attached to {vm}, which Compute does not show"));
-            } else {
-                work(&disk, recorder)?;
+                return Ok(());
             }
-            Ok(())
+            recorder.plan_under(disk.exemption(cx, policy)?, |recorder| {
+                if disk.usage == Usage::OnAutopilot
+                    || cx.is_autopilots(&name.project, disk.users.iter().map(|(vm, _)| *vm), &disk.disk.labels)?
+                {
+                    recorder.skip(None, Reason::OtherOwner, "Autopilot's disks are left alone");
+                } else if let Usage::OnMissing(vm) = disk.usage {
+                    recorder.skip(
+                        None,
+                        Reason::Unreadable,
+                        format!("it is attached to {vm}, which Compute does not show"),
+                    );
+                } else {
+                    work(&disk, recorder)?;
+                }
+                Ok(())
+            })
         });
     }
+}
+
+/// Like `for_each`, for work that has no findings.
+pub fn for_each_writable(
+    cx: &Context<'_>,
+    discovered: &Discovered,
+    plan: &mut Plan,
+    policy: PolicyName,
+    mut work: impl FnMut(&DiskInUse<'_>, &mut Recorder<'_>) -> Seen<()>,
+) {
+    for_each(
+        cx,
+        discovered,
+        plan,
+        policy,
+        |disk, recorder| if recorder.may_write() { work(disk, recorder) } else { Ok(()) },
+    );
 }
 
 pub fn is_ready(readiness: Readiness, target: Target, recorder: &mut Recorder<'_>) -> bool {
@@ -109,6 +133,14 @@ impl<'a> DiskInUse<'a> {
         self.disk.users.len() > MAX_USERS
     }
 
+    pub fn is_changing_vms(&self) -> bool {
+        self.usage == Usage::Changing
+    }
+
+    pub fn is_on_missing_vm(&self) -> bool {
+        matches!(self.usage, Usage::OnMissing(_))
+    }
+
     pub fn is_boot(&self) -> bool {
         self.users.iter().any(|(_, attachment)| attachment.boot)
     }
@@ -136,56 +168,40 @@ impl<'a> DiskInUse<'a> {
         Subject { boot: self.is_boot(), gke: self.is_gkes(), vm, ..Subject::disk(self.disk) }
     }
 
-    /// A disk matches if its own labels do, or its labels overlaid with a VM's.
+    /// A disk matches on its labels merged with a VM's. Where the two have different values for a key, either will do.
+    /// Its own labels are never tried alone, since an unlabelled disk would pass for not being `prod`.
     pub fn test(&self, cx: &Context<'_>, selector: Option<&Selector>) -> Seen<Match> {
         self.test_with(|subject| cx.test(selector, subject))
     }
 
     pub fn test_with(&self, mut test: impl FnMut(&Subject<'_>) -> Seen<Match>) -> Seen<Match> {
         let mut subject = self.subject();
-        let own = test(&subject)?;
-        if own == Match::Yes || self.owners().is_empty() {
-            return Ok(own);
+        if self.owners().is_empty() {
+            return test(&subject);
         }
-        // A key that only the VM has fails the test above, and is no error.
+        let merge = |under: &Labels, over: &Labels| under.clone().into_iter().chain(over.clone()).collect::<Labels>();
         let mut result = Match::No;
         for (vm, _) in self.owners() {
-            subject.labels = Cow::Owned(self.disk.labels.clone().into_iter().chain(vm.labels.clone()).collect());
-            subject.vm = Some(vm);
-            match test(&subject)? {
-                Match::Yes => return Ok(Match::Yes),
-                Match::No => {}
-                failed @ Match::Failed(_) => result = failed,
+            let mut merged = vec![merge(&self.disk.labels, &vm.labels), merge(&vm.labels, &self.disk.labels)];
+            merged.dedup();
+            for labels in merged {
+                (subject.labels, subject.vm) = (Cow::Owned(labels), Some(*vm));
+                match test(&subject)? {
+                    Match::Yes => return Ok(Match::Yes),
+                    Match::No => {}
+                    failed @ Match::Failed(_) => result = failed,
+                }
             }
         }
         Ok(result)
     }
 
-    /// A VM's exemption covers its disks.
     pub fn exemption(&self, cx: &Context<'_>, policy: PolicyName) -> Seen<Option<ExemptionMatch>> {
-        let labels = self.owners().iter().map(|(vm, _)| &vm.labels).chain([&self.disk.labels]);
-        cx.exemption(policy, &self.disk.name.project, labels, |selector| {
-            let vms = all_seen(self.owners().iter().map(|(vm, _)| cx.test(Some(selector), &Subject::vm(vm))))?;
-            if vms.contains(&Match::Yes) { Ok(Match::Yes) } else { self.test(cx, Some(selector)) }
-        })
+        cx.exemption(policy, &Ancestry::of_disk(self))
     }
 }
 
 impl<'a> Context<'a> {
-    /// A disk's exemption covers its snapshots and images.
-    pub(super) fn exemption_of_copy(
-        &self,
-        policy: PolicyName,
-        copy: &Subject<'_>,
-        disk: Option<&DiskInUse<'_>>,
-    ) -> Seen<Option<ExemptionMatch>> {
-        match (self.exemption_of(policy, copy)?, disk) {
-            // An exemption written for VMs or disks need not fit a snapshot.
-            (None | Some(ExemptionMatch::Undecided(_)), Some(disk)) => disk.exemption(self, policy),
-            (own, _) => Ok(own),
-        }
-    }
-
     /// The disk that a snapshot or an image was made of, if that very disk still exists in the same project.
     pub(super) fn source_disk<C>(&self, copy: &DiskCopy<C>) -> Seen<Option<&'a Disk>> {
         let project = &copy.name.project;

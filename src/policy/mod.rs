@@ -10,6 +10,7 @@ mod exception;
 mod exemptions;
 mod explain;
 mod guard;
+mod ignore_label;
 mod labels;
 mod owners;
 mod permissions;
@@ -31,7 +32,7 @@ use discover::Discovered;
 pub use dns::{RECORD_SETS_PER_VM, SAME_NAME_AS_EARLIER_RULE};
 pub use explain::{Evaluation, ResourceReasoning, RuleReasoning, ScopeCheck, explain};
 use jiff::Timestamp;
-pub use permissions::{GrantedOn, Permission, needed_by, permissions};
+pub use permissions::{GrantedOn, Permission, needed_by, needed_for_key, permissions};
 pub use retire::{Retirement, projects_to_retire};
 pub use window::{EarlierWindows, Survey, Unit, Window};
 pub use work::{Request, SharedKeys, Work};
@@ -151,6 +152,7 @@ fn plan_for(cx: &Context<'_>, discovered: &Discovered, mut plan: Plan) -> Plan {
         | Work::Migrate(_) => apply_rules(cx, discovered, &mut plan),
     }
     cx.ask_if_project_is_ignored(&plan);
+    cx.note_ignore_labels(discovered, &mut plan);
     cost::assess(cx, &mut plan);
     rest_removals_on_project(cx, &mut plan);
     guard::review(cx, &mut plan);

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::{
-    config::{Config, LabelRule},
-    model::PolicyName,
+    config::{CmekRule, Config, LabelRule},
+    model::{KeyName, PolicyName},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -32,7 +32,11 @@ impl Permission {
 pub enum Feature {
     Addresses,
     Images,
+    Snapshots,
     KeyWildcard,
+    GrantTo,
+    /// `rewrap`, or `migrate_from`.
+    RewrapOrMigrate,
 }
 
 impl Feature {
@@ -41,12 +45,15 @@ impl Feature {
         let labels = |uses: fn(&LabelRule) -> bool| {
             config.labels.iter().filter(|it| uses(it)).map(|it| it.name.as_str()).collect()
         };
+        let cmek =
+            |uses: fn(&CmekRule) -> bool| config.cmek.iter().filter(|it| uses(it)).map(|it| it.name.as_str()).collect();
         match self {
             Self::Addresses => labels(|rule| rule.addresses),
             Self::Images => labels(|rule| rule.images),
-            Self::KeyWildcard => {
-                config.cmek.iter().filter(|it| it.key.is_wildcard()).map(|it| it.name.as_str()).collect()
-            }
+            Self::Snapshots => labels(|rule| rule.snapshots),
+            Self::KeyWildcard => cmek(|rule| rule.key.is_wildcard()),
+            Self::GrantTo => cmek(|rule| !rule.grant_to.is_empty()),
+            Self::RewrapOrMigrate => cmek(|rule| rule.rewrap || !rule.migrate_from.is_empty()),
         }
     }
 }
@@ -110,20 +117,33 @@ const OPERATIONS: &[Permission] = &[
 /// Every policy, with all that it needs to run alone.
 pub fn permissions() -> impl Iterator<Item = (PolicyName, BTreeSet<Permission>)> {
     super::POLICIES.iter().map(|policy| {
-        let writes_compute = policy.permissions.iter().any(|it| it.write && it.on == GrantedOn::Scope);
-        let operations = if writes_compute { OPERATIONS } else { &[] };
-        (policy.name, [DISCOVERY, operations, policy.permissions].concat().into_iter().collect())
+        let compute_writes = policy.permissions.iter().filter(|it| it.write && it.on == GrantedOn::Scope);
+        let mut settings: BTreeSet<_> = compute_writes.map(|it| it.only_with).collect();
+        if settings.contains(&None) {
+            settings = [None].into();
+        }
+        let operations =
+            settings.into_iter().flat_map(|only_with| OPERATIONS.iter().map(move |it| Permission { only_with, ..*it }));
+        (policy.name, DISCOVERY.iter().chain(policy.permissions).copied().chain(operations).collect())
     })
 }
 
 /// What the file's rules need: the reads of each policy that has a rule, and its writes if one of them enforces.
 pub fn needed_by(config: &Config) -> BTreeSet<Permission> {
-    let of_policy = |(policy, permissions): (PolicyName, BTreeSet<Permission>)| {
-        permissions.into_iter().filter(move |permission| {
-            let all = || config.rules(policy).iter().map(|rule| rule.name.as_str()).collect();
-            let rules = permission.only_with.map_or_else(all, |feature| feature.users(config));
-            rules.iter().any(|rule| !permission.write || config.enforces(policy, rule))
-        })
+    needed_by_rules(config, |_, _| true)
+}
+
+/// What the rules that name a key need. One rule's `grant_to` is no reason to hold `setIamPolicy` on another's key.
+pub fn needed_for_key(config: &Config, key: &KeyName) -> BTreeSet<Permission> {
+    let names_key = |name: &str| config.cmek.iter().any(|rule| rule.name.as_str() == name && rule.key.matches(key));
+    needed_by_rules(config, |policy, rule| policy == PolicyName::Cmek && names_key(rule))
+}
+
+fn needed_by_rules(config: &Config, counts: impl Fn(PolicyName, &str) -> bool) -> BTreeSet<Permission> {
+    let is_needed = |policy: PolicyName, permission: &Permission| {
+        let all = || config.rules(policy).iter().map(|rule| rule.name.as_str()).collect();
+        let rules = permission.only_with.map_or_else(all, |feature| feature.users(config));
+        rules.iter().any(|rule| counts(policy, rule) && (!permission.write || config.enforces(policy, rule)))
     };
-    permissions().flat_map(of_policy).collect()
+    permissions().flat_map(|(policy, all)| all.into_iter().filter(move |it| is_needed(policy, it))).collect()
 }

@@ -33,11 +33,41 @@ pub struct Recorder<'a> {
     pub plan: &'a mut Plan,
     policy: PolicyName,
     resource: &'a dyn Display,
+    may_write: bool,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(plan: &'a mut Plan, policy: PolicyName, resource: &'a dyn Display) -> Self {
-        Self { plan, policy, resource }
+        Self { plan, policy, resource, may_write: true }
+    }
+
+    /// False where changes are thrown away, so that nothing may be built on them.
+    pub fn may_write(&self) -> bool {
+        self.may_write
+    }
+
+    /// Keeps what `work` finds wrong or cannot tell, and none of its changes. What is left unmade is not compliant, so
+    /// its other skips go too.
+    pub fn without_writes<T>(&mut self, work: impl FnOnce(&mut Recorder<'_>) -> T) -> T {
+        let (changes, skips) = (self.plan.changes.len(), self.plan.skips.len());
+        let result =
+            work(&mut Recorder { plan: self.plan, policy: self.policy, resource: self.resource, may_write: false });
+        self.plan.changes.truncate(changes);
+        let is_moot = |skip: &mut Skip| match skip.reason {
+            Reason::Compliant
+            | Reason::NotSelected
+            | Reason::OutOfScope
+            | Reason::Exempt
+            | Reason::OtherOwner
+            | Reason::Unsupported
+            | Reason::Conflict
+            | Reason::Manual => true,
+            Reason::Gone | Reason::InTransit | Reason::Unreadable | Reason::SelectorFailed | Reason::NothingToCopy => {
+                false
+            }
+        };
+        self.plan.skips.extract_if(skips.., is_moot).for_each(drop);
+        result
     }
 
     /// Plans for one resource. If something that it needs cannot be read, that is noted and the others go on.

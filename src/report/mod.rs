@@ -26,7 +26,7 @@ use trend::Day;
 use crate::{
     config::{Config, Mode},
     model::FindingCode,
-    results::RowKind,
+    results::{Row, RowKind},
     text::count,
 };
 
@@ -64,6 +64,8 @@ pub struct Report<'a> {
     groups: Option<Groups>,
     dns_conflicts: usize,
     exemptions: Vec<Ending>,
+    /// What carries the label `steward-ignore`.
+    ignored: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     trend: Option<&'a [Day]>,
     #[serde(skip)]
@@ -105,6 +107,7 @@ impl<'a> Report<'a> {
             groups: options.group_by.map(|label| Groups::of(label, &disks.rows)),
             dns_conflicts: problems.iter().filter(|problem| problem.code == conflict).count(),
             exemptions,
+            ignored: problems.iter().filter(|it| it.code == Row::IGNORED).map(|it| it.resource.clone()).collect(),
             trend: survey.trend.as_deref(),
             cases,
             problems,

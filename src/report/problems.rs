@@ -14,7 +14,7 @@ use crate::{
 pub struct Problem {
     pub kind: RowKind,
     pub project: String,
-    resource: String,
+    pub resource: String,
     policy: &'static str,
     rule: String,
     pub code: String,

@@ -136,6 +136,11 @@ impl SweepResult {
         }
     }
 
+    /// Notes that a resource carries the label `steward-ignore`.
+    pub fn add_ignore_label(&mut self, resource: &str) {
+        self.rows.insert(Row::of_ignore_label(resource));
+    }
+
     pub fn add_failed_read(&mut self, failure: &Failure) {
         self.failed_reads.insert(FailedRead::of(failure));
     }

@@ -34,6 +34,9 @@ pub struct Row {
 }
 
 impl Row {
+    /// The code of the note on a resource that carries the label `steward-ignore`.
+    pub const IGNORED: &str = "ignored";
+
     pub fn new(kind: RowKind, resource: &str, code: &str, message: &str, remedy: &str) -> Self {
         let [resource, code, message, remedy] = [resource, code, message, remedy].map(|text| plain(text.trim_end()));
         Self { kind, resource, policy: None, rule: String::new(), code, message, remedy }
@@ -55,6 +58,12 @@ impl Row {
         let remedy = "Label its VM, its project or the resource itself. With `required: true` the rule says which.";
         Self::new(RowKind::Note, &skip.resource, "lacks-labels", &skip.message, remedy)
             .under(skip.policy, skip.rule.as_deref())
+    }
+
+    pub(super) fn of_ignore_label(resource: &str) -> Self {
+        let message = "it is labelled steward-ignore=true, so Steward changes nothing that goes with it";
+        let remedy = "Remove the label, or replace it with an exemption, which has a reason and can have an end.";
+        Self::new(RowKind::Note, resource, Self::IGNORED, message, remedy)
     }
 
     pub(super) fn of_unknown(Skip { resource, policy, rule, reason, message }: &Skip) -> Self {

@@ -23,10 +23,11 @@ version: 1
 id: main
 mode: enforce
 scope: {organization: 123456789012}
-labels: [{name: cost, keys: [team], addresses: true, images: true}]
+labels: [{name: cost, keys: [team], addresses: true, images: true, snapshots: true}]
 snapshots: [{name: daily, schedule: {daily: '03:00'}, retain_days: 14}]
 dns: [{name: internal, zone: projects/net-hub/managedZones/corp, hostname: '{name}.{project}'}]
-cmek: [{name: disks, key: 'projects/kms-hub/locations/{region}/keyRings/main/cryptoKeys/disks', rotation_period: 90d}]
+cmek: [{name: disks, key: 'projects/kms-hub/locations/{region}/keyRings/main/cryptoKeys/disks', rotation_period: 90d,
+  grant_to: {projects: [shop]}, rewrap: true}]
 ";
 
 /// The world with the permissions that `steward permissions` lists and `keep` accepts, the scope's on `root`.
@@ -147,6 +148,13 @@ fn report_mode_needs_no_write_permission_and_is_told_of_spare_ones() {
     assert_eq!(reader.problems("--as-enforcing").len(), 3);
     let spare = Patient::new(&granting(ORGANIZATION, |_| true), &policy).problems("");
     assert!(spare.len() == 3 && spare.iter().all(|it| it.starts_with("warning") && it.contains("no rule needs")));
+}
+
+#[test]
+fn a_rule_that_only_rotates_is_told_that_it_needs_neither_to_grant_nor_to_rewrap() {
+    let policy = POLICY.replace("grant_to: {projects: [shop]}, rewrap: true", "");
+    let spare = Patient::new(&granting(ORGANIZATION, |_| true), &policy).problems("").concat();
+    has(&spare, &["no rule needs compute.disks.updateKmsKey", "no rule needs cloudkms.cryptoKeys.setIamPolicy"]);
 }
 
 #[test]

@@ -107,6 +107,20 @@ fn only_what_is_new_or_resolved_is_sent_and_only_by_a_real_sweep() {
 }
 
 #[test]
+fn the_ignore_label_resolves_nothing() {
+    let world = "projects: [{id: shop, vms: [{name: web, disks: [{age_hours: 99}]}], dns_zones: [{name: corp, dns_name: corp.example.}]}]
+settings: {rrsets_per_zone: 3}";
+    let rules = "snapshots: [{name: daily, schedule: {daily: '03:00'}, retain_days: 7, max_age: 26h}]
+dns: [{name: internal, zone: projects/shop/managedZones/corp, hostname: '{name}.{project}'}]
+checks: [{name: never, kind: instance, assert: 'false'}]\n";
+    let site = Site::new(world, &[rules, EVERYTHING].concat());
+    let codes = ["backup-stale", "check-failed", "label-missing", "zone-full"];
+    assert_eq!(site.sweep(), [format!("shop +{} -0", codes.len())]);
+    site.control("step", json!({"label_vm": {"vm": "web", "labels": {"steward-ignore": "true"}}}));
+    assert_eq!(site.sweep(), NOTHING);
+}
+
+#[test]
 fn what_could_not_be_read_is_not_resolved() {
     let site = Site::new(WORLD, EVERYTHING);
     site.sweep();

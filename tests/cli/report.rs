@@ -102,6 +102,22 @@ fn the_disks_table_has_every_disk_with_its_evidence_and_can_be_summed_by_a_label
 }
 
 #[test]
+fn every_format_lists_what_carries_the_ignore_label() {
+    let world = format!(
+        "{WORLD}  - {{id: lab, labels: &shy {{steward-ignore: 'true'}}}}
+  - {{id: blog, vms: [{{name: shy, labels: *shy}}], disks: [{{name: data, labels: *shy}}]}}\n"
+    );
+    let folder = Folder::with(&[("steward.yaml", POLICY), ("world.yaml", &world)]);
+    let run = |format: &str| folder.run(&format!("report --world world.yaml --format {format}"));
+    let zone = "projects/blog/zones/us-central1-a";
+    let carriers = [format!("{zone}/disks/data"), format!("{zone}/instances/shy"), "projects/lab".into()];
+    assert_eq!(run("json").json()["ignored"], json!(carriers));
+    let csv = run("csv").stdout;
+    assert!(carriers.iter().all(|name| csv.contains(&format!(",{name},,,ignored,"))), "{csv}");
+    assert!(run("html").stdout.contains(">3</b> resources labelled steward-ignore"));
+}
+
+#[test]
 fn a_report_takes_targets_as_plan_does() {
     let world = format!("folders: [{{id: 7}}]\n{WORLD}  - {{id: lab, folder: 7, disks: [{{name: scratch}}]}}\n");
     let folder = Folder::with(&[("steward.yaml", POLICY), ("world.yaml", &world)]);

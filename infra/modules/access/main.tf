@@ -30,9 +30,12 @@ locals {
         writes = local.mode == "enforce" && try(rule.mode, null) != "report"
         # The settings that take permissions of their own.
         features = {
-          addresses    = contains(["true", "yes", "y", "on"], try(lower(rule.addresses), ""))
-          images       = contains(["true", "yes", "y", "on"], try(lower(rule.images), ""))
-          key-wildcard = endswith(try(rule.key, ""), "/*")
+          addresses         = contains(["true", "yes", "y", "on"], try(lower(rule.addresses), ""))
+          images            = contains(["true", "yes", "y", "on"], try(lower(rule.images), ""))
+          snapshots         = contains(["true", "yes", "y", "on"], try(lower(rule.snapshots), ""))
+          key-wildcard      = endswith(try(rule.key, ""), "/*")
+          grant-to          = try(length(rule.grant_to.projects), 0) + try(length(rule.grant_to.folders), 0) > 0
+          rewrap-or-migrate = contains(["true", "yes", "y", "on"], try(lower(rule.rewrap), "")) || try(length(rule.migrate_from), 0) > 0
         }
       })
     ]
@@ -90,6 +93,15 @@ locals {
   )
   keys = [for key in local.named_keys : key if !contains(local.rings, split("/cryptoKeys/", key)[0])]
 
+  # `setIamPolicy` lets its holder decrypt, so it has a role of its own, on the keys of the rules with `grant_to` alone.
+  granting_templates = [for rule in local.rules.cmek : rule.key if rule.writes && rule.features["grant-to"]]
+  granting_places = flatten([
+    for template in local.granting_templates : concat(local.rings_by_template[template], [
+      for key in local.keys_by_template[template] : trimsuffix(key, "/cryptoKeys/*")
+      if !contains(local.rings_by_template[template], split("/cryptoKeys/", key)[0])
+    ])
+  ])
+
   # Where each kind of permission is granted, for reading and for writing.
   places = {
     "container-read" = local.containers
@@ -104,8 +116,10 @@ locals {
       )
     ])
     "key-write" = concat(local.keys, local.rings)
+    "key-grant" = local.granting_places
   }
   roles = {
-    for permission in local.permissions : "${permission.on}-${permission.write ? "write" : "read"}" => permission.name...
+    for permission in local.permissions :
+    "${permission.on}-${endswith(permission.name, ".setIamPolicy") ? "grant" : permission.write ? "write" : "read"}" => permission.name...
   }
 }

@@ -19,7 +19,7 @@ use crate::{
 pub struct SnapshotRule {
     /// Names the rule in plans and logs, and marks its schedules.
     pub name: At<Name>,
-    /// CEL that selects disks. It is tried with the disk's labels, and then with its VM's labels merged over them.
+    /// CEL that selects disks. It sees the disk's labels merged with its VM's. Where they differ, either value will do.
     /// Default: every disk.
     #[serde(default, deserialize_with = "not_blank")]
     pub when: Option<Selector>,

@@ -4,6 +4,7 @@ use crate::{
     model::{FindingCode, KeyName, Plan, PolicyName, Reason, Seen},
     policy::{
         Context, Discovered,
+        exemptions::Ancestry,
         recorder::{Objection, Recorder},
         remedies::key_in_remedy,
         select::{Match, Subject},
@@ -44,20 +45,28 @@ pub fn plan(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {
         Recorder::about(plan, PolicyName::Cmek, name, |recorder| {
             let pool = cx.pool(name)?;
             let subject = Subject { boot: true, ..Subject::pool(pool) };
-            compare(cx, &subject, pool.boot_disk_key.as_ref(), &POOL_BOOT_DISKS, recorder)
+            let ancestry = Ancestry::of_pool(subject.clone(), cx.view.cluster(&name.cluster)?);
+            recorder.plan_under(cx.exemption_in_file(PolicyName::Cmek, &ancestry)?, |recorder| {
+                compare(cx, &subject, pool.boot_disk_key.as_ref(), &POOL_BOOT_DISKS, recorder)
+            })
         });
     }
+    let exemption = |subject: &Subject<'_>| cx.exemption_in_file(PolicyName::Cmek, &Ancestry::alone(subject.clone()));
     for name in &discovered.clusters {
         Recorder::about(plan, PolicyName::Cmek, name, |recorder| {
             let cluster = cx.view.cluster(name)?;
             let subject = Subject::cluster(cluster);
-            compare(cx, &subject, cluster.secrets_key.as_ref(), &SECRETS, recorder)?;
-            // Autopilot's pools are not looked at: they all have the cluster's key.
-            if cluster.autopilot && cx.exemption_of(PolicyName::Cmek, &subject)?.is_none() {
-                let subject = Subject { boot: true, ..subject };
-                compare(cx, &subject, cluster.boot_disk_key.as_ref(), &AUTOPILOT_BOOT_DISKS, recorder)?;
-            }
-            Ok(())
+            recorder.plan_under(exemption(&subject)?, |recorder| {
+                compare(cx, &subject, cluster.secrets_key.as_ref(), &SECRETS, recorder)?;
+                // Autopilot's pools are not looked at: they all have the cluster's key.
+                if !cluster.autopilot {
+                    return Ok(());
+                }
+                let nodes = Subject { boot: true, ..subject.clone() };
+                recorder.plan_under(exemption(&nodes)?, |recorder| {
+                    compare(cx, &nodes, cluster.boot_disk_key.as_ref(), &AUTOPILOT_BOOT_DISKS, recorder)
+                })
+            })
         });
     }
 }
@@ -70,10 +79,6 @@ fn compare(
     recorder: &mut Recorder<'_>,
 ) -> Seen<()> {
     let KeyPurpose { code, what, remedy } = *purpose;
-    if let Some(exemption) = cx.exemption_of(PolicyName::Cmek, subject)? {
-        exemption.record(recorder);
-        return Ok(());
-    }
     if let Some((name, rule)) = key.and_then(|key| Some((key, cx.config.key_rule(key)?))) {
         let (label, key) = (Some(rule.name.as_str()), cx.view.key(name)?);
         if key.is_unusable() {

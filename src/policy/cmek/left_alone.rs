@@ -1,7 +1,7 @@
 //! What Steward may not re-wrap or move is still reported. Somebody who is about to disable a key version must know of
-//! everything on it, so an exemption stops writes and not sight.
+//! everything on it, so even an exempt disk has its key version reported.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{key_of_sweep, unusable};
 use crate::{
@@ -20,7 +20,7 @@ struct Passed {
 }
 
 pub fn report(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {
-    let passed = passed_over(plan);
+    let (passed, earlier) = (passed_over(plan), plan.findings.len());
     let disks = discovered.disks.keys().filter_map(|name| cx.view.disk(name).ok());
     let disks = disks.map(|disk| (EncryptedRef::Disk(disk.name.clone()), &disk.encryption));
     let snapshots = discovered.snapshots.iter().filter_map(|name| cx.view.snapshot(name).ok());
@@ -37,6 +37,11 @@ pub fn report(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {
             });
         }
     }
+    // A resource that `steward-ignore` covers has been judged, and may have the same finding already.
+    let mut added = plan.findings.split_off(earlier);
+    let known: HashSet<_> = plan.findings.iter().map(|it| (&it.resource, it.code)).collect();
+    added.retain(|it| !known.contains(&(&it.resource, it.code)));
+    plan.findings.extend(added);
 }
 
 fn passed_over(plan: &Plan) -> HashMap<String, Passed> {
@@ -46,7 +51,8 @@ fn passed_over(plan: &Plan) -> HashMap<String, Passed> {
     };
     let skipped = plan.skips.iter().filter(is_passed_over).map(|it| (&it.resource, it.reason, &it.message));
     let findings = plan.findings.iter().filter(|finding| finding.policy == PolicyName::Cmek);
-    let unjudged = findings.filter(|it| matches!(it.code, FindingCode::OtherKey | FindingCode::SelectorFailed));
+    let unjudged = findings
+        .filter(|it| matches!(it.code, FindingCode::OtherKey | FindingCode::SelectorFailed | FindingCode::VmsDisagree));
     let all = skipped.chain(unjudged.map(|it| (&it.resource, it.reason, &it.message)));
     all.map(|(resource, reason, why)| (resource.clone(), Passed { reason, why: why.clone() })).collect()
 }

@@ -33,14 +33,15 @@ pub(super) const POLICY: Policy = Policy {
         GrantedOn::KeyProject.read("cloudkms.locations.list"),
         GrantedOn::KeyProject.read("cloudkms.cryptoKeys.get"),
         GrantedOn::KeyProject.read("cloudkms.cryptoKeys.list").only_with(Feature::KeyWildcard),
-        GrantedOn::KeyProject.read("cloudkms.cryptoKeys.getIamPolicy"),
+        GrantedOn::KeyProject.read("cloudkms.cryptoKeys.getIamPolicy").only_with(Feature::GrantTo),
         GrantedOn::KeyProject.read("cloudkms.cryptoKeyVersions.list"),
         GrantedOn::KeyProject.read("resourcemanager.projects.get"),
-        GrantedOn::Key.write("cloudkms.cryptoKeys.update"),
-        GrantedOn::Key.write("cloudkms.cryptoKeys.setIamPolicy"),
+        // `rotate-key` works under every rule. It makes a version, and promoting that takes `update`.
         GrantedOn::Key.write("cloudkms.cryptoKeyVersions.create"),
-        GrantedOn::Scope.write("compute.disks.updateKmsKey"),
-        GrantedOn::Scope.write("compute.snapshots.updateKmsKey"),
+        GrantedOn::Key.write("cloudkms.cryptoKeys.update"),
+        GrantedOn::Key.write("cloudkms.cryptoKeys.setIamPolicy").only_with(Feature::GrantTo),
+        GrantedOn::Scope.write("compute.disks.updateKmsKey").only_with(Feature::RewrapOrMigrate),
+        GrantedOn::Scope.write("compute.snapshots.updateKmsKey").only_with(Feature::RewrapOrMigrate),
     ],
 };
 

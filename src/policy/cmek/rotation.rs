@@ -16,18 +16,24 @@ use crate::{
 /// Cloud KMS counts the next rotation from its own clock, which may be ahead of this one.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(1);
 
-fn may_rotate(cx: &Context<'_>, rule: &CmekRule, key: &Key, recorder: &mut Recorder<'_>) -> Seen<bool> {
-    if let Some(exemption) = cx.exemption_of(PolicyName::Cmek, &Subject::key(key))? {
-        exemption.record(recorder);
-        return Ok(false);
-    }
-    if !key.rotatable {
+/// Calls `work` if the key can be rotated, as far as its exemption allows.
+fn if_rotatable(
+    cx: &Context<'_>,
+    rule: &CmekRule,
+    key: &Key,
+    recorder: &mut Recorder<'_>,
+    work: impl FnOnce(&mut Recorder<'_>) -> Seen<()>,
+) -> Seen<()> {
+    recorder.plan_under(cx.exemption_of(PolicyName::Cmek, &Subject::key(key))?, |recorder| {
+        if key.rotatable {
+            return work(recorder);
+        }
         let message = "Cloud KMS cannot rotate an asymmetric, imported or external key";
         let objection =
             Objection::new(FindingCode::KeyNotRotatable, Reason::Unsupported, message, "Add a version of it yourself.");
         recorder.finding(Some(rule.name.as_str()), objection);
-    }
-    Ok(key.rotatable)
+        Ok(())
+    })
 }
 
 pub fn keep_period(cx: &Context<'_>, rule: &CmekRule, key: &Key, recorder: &mut Recorder<'_>) -> Seen<()> {
@@ -45,7 +51,7 @@ pub fn keep_period(cx: &Context<'_>, rule: &CmekRule, key: &Key, recorder: &mut 
         (Some(_), None) => "its next rotation is further off than the period",
         (None, _) => "its rotation period is missing or too long",
     };
-    if may_rotate(cx, rule, key, recorder)? {
+    if_rotatable(cx, rule, key, recorder, |recorder| {
         let period = period.unwrap_or(limit);
         let after =
             Rotation { period: Some(period), next: Some(next.map_or(after(period), |next| next.min(after(period)))) };
@@ -56,8 +62,8 @@ pub fn keep_period(cx: &Context<'_>, rule: &CmekRule, key: &Key, recorder: &mut 
             Action::SetRotation { key: key.name.clone(), before: key.rotation, after },
             recorder,
         );
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 /// Creating a version has no request id, so `before` is what makes a repeated command harmless.
@@ -84,20 +90,19 @@ pub fn rotate(
         );
         return Ok(());
     }
-    if !may_rotate(cx, rule, key, recorder)? {
-        return Ok(());
-    }
-    let action = if let Some(to) = newest(VersionState::Enabled)? {
-        Action::Promote { key: key.name.clone(), from: primary, to }
-    } else if newest(VersionState::PendingGeneration)?.is_some() {
-        recorder.in_transit(Target::Key(key.name.clone()), "its new version is being generated");
-        return Ok(());
-    } else {
-        Action::CreateVersion { key: key.name.clone() }
-    };
-    // Terraform and its like do not keep a key's versions, so whoever made the key has no objection. The versions are
-    // read again afterwards, and the next round promotes the newest.
-    let change = Change::new(PolicyName::Cmek, [&rule.name], action);
-    recorder.plan.add(change.derived_from([Read::KeyVersions(key.name.clone())]));
-    Ok(())
+    if_rotatable(cx, rule, key, recorder, |recorder| {
+        let action = if let Some(to) = newest(VersionState::Enabled)? {
+            Action::Promote { key: key.name.clone(), from: primary, to }
+        } else if newest(VersionState::PendingGeneration)?.is_some() {
+            recorder.in_transit(Target::Key(key.name.clone()), "its new version is being generated");
+            return Ok(());
+        } else {
+            Action::CreateVersion { key: key.name.clone() }
+        };
+        // Terraform and its like do not keep a key's versions, so whoever made the key has no objection. The versions are
+        // read again afterwards, and the next round promotes the newest.
+        let change = Change::new(PolicyName::Cmek, [&rule.name], action);
+        recorder.plan.add(change.derived_from([Read::KeyVersions(key.name.clone())]));
+        Ok(())
+    })
 }

@@ -10,6 +10,7 @@ use crate::{
     policy::{
         Context, Discovered, Work,
         disks::{self, DiskInUse},
+        exemptions::Ancestry,
         owners::{Touch, objection_of, objection_to_moving_snapshot},
         recorder::{Objection, Recorder},
         remedies::key_in_remedy,
@@ -39,14 +40,13 @@ pub fn plan(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {
                 return Ok(());
             }
             let disk = cx.source_disk(snapshot)?.map(|disk| DiskInUse::read(cx, disk)).transpose()?;
-            match cx.exemption_of_copy(PolicyName::Cmek, &Subject::snapshot(snapshot), disk.as_ref())? {
-                Some(exemption) => exemption.record(recorder),
-                None if disks::is_ready(snapshot.readiness, Target::Snapshot(name.clone()), recorder) => {
-                    Wrapped::snapshot(snapshot, disk.as_ref()).plan(cx, recorder)?
+            let ancestry = Ancestry::of_copy(Subject::snapshot(snapshot), disk.as_ref());
+            recorder.plan_under(cx.exemption(PolicyName::Cmek, &ancestry)?, |recorder| {
+                if !disks::is_ready(snapshot.readiness, Target::Snapshot(name.clone()), recorder) {
+                    return Ok(());
                 }
-                None => {}
-            }
-            Ok(())
+                Wrapped::snapshot(snapshot, disk.as_ref()).plan(cx, recorder)
+            })
         });
     }
 }

@@ -77,6 +77,7 @@ impl<'a> Claims<'a> {
                 continue;
             }
             match stored.and_then(|stored| self.settle(vm, claim, stored, recorder)) {
+                Ok(Verdict::Write(_) | Verdict::AlreadyRight) if desired.is_ignored => {}
                 Ok(Verdict::Write(edit)) => {
                     self.taken.insert((&claim.zone.name, claim.name.clone()), name);
                     edits.push(edit);

@@ -37,6 +37,8 @@ pub struct DesiredRecords<'a> {
     pub vm: Option<&'a Instance>,
     /// A PTR claim comes after the claim that it follows.
     pub claims: Vec<Claim<'a>>,
+    /// Whether `steward-ignore` covers the VM. Its claims are then judged, and count for nothing else.
+    pub is_ignored: bool,
     /// Rules that could not, or may not, say what they want. Their records stay as they are.
     undecided: BTreeSet<&'a str>,
     /// Zones of its project's own that it should have records in, and that do not exist.
@@ -57,17 +59,20 @@ impl<'a> DesiredRecords<'a> {
         let mut desired = Self { vm: if_exists(cx.view.instance(name))?, ..Self::default() };
         if let Some(vm) = desired.vm {
             let subject = Subject::vm(vm);
-            if let Some(exemption) = cx.exemption_of(PolicyName::Dns, &subject)? {
-                exemption.record(recorder);
+            let exemption = cx.exemption_of(PolicyName::Dns, &subject)?;
+            if exemption.is_some() {
                 desired.undecided.extend(cx.config.dns.iter().map(|rule| rule.name.as_str()));
-            } else {
+            }
+            recorder.plan_under(exemption, |recorder| {
+                desired.is_ignored = !recorder.may_write();
                 for rule in &cx.config.dns {
                     if let Err(absent) = desired.apply(cx, rule, vm, &subject, recorder) {
                         recorder.absent(Some(rule.name.as_str()), &absent);
                         desired.undecided.insert(rule.name.as_str());
                     }
                 }
-            }
+                Ok(())
+            })?;
         }
         desired.sources = cx.sources_of(name).collect();
         Ok(desired)
@@ -76,7 +81,7 @@ impl<'a> DesiredRecords<'a> {
     /// Whether a name that this VM holds should stay its own.
     pub fn keeps(&self, zone: &ZoneRef, name: &str, owner: &Owner, sets: &[RecordSet]) -> bool {
         let Some(vm) = self.vm else { return false };
-        self.claims.iter().any(|claim| claim.zone.name == *zone && *claim.name == *name)
+        !self.is_ignored && self.claims.iter().any(|claim| claim.zone.name == *zone && *claim.name == *name)
             || self.undecided.contains(owner.rule.as_str())
                 && sets.iter().filter(|set| owner.owns(set)).all(|set| is_address_of(set, vm))
     }

@@ -131,7 +131,8 @@ fn evaluate(
     let Some(selector) = selector else { return Ok(result) };
     let mut on = format!("the {} {}", subject.kind.as_str(), subject.name);
     if let (Cow::Owned(_), Some(vm)) = (&subject.labels, subject.vm) {
-        on += &format!(", with the labels of {} over its own", vm.name.name());
+        let is_on_top = vm.labels.iter().all(|(key, value)| subject.labels.get(key) == Some(value));
+        on += &format!(", with the labels of {} {} its own", vm.name.name(), if is_on_top { "over" } else { "under" });
     }
     evaluations.push(Evaluation {
         field,

@@ -32,7 +32,7 @@ pub(super) const POLICY: Policy = Policy {
     plan,
     permissions: &[
         GrantedOn::Scope.write("compute.disks.setLabels"),
-        GrantedOn::Scope.write("compute.snapshots.setLabels"),
+        GrantedOn::Scope.write("compute.snapshots.setLabels").only_with(Feature::Snapshots),
         GrantedOn::Scope.read("compute.images.get").only_with(Feature::Images),
         GrantedOn::Scope.read("compute.images.list").only_with(Feature::Images),
         GrantedOn::Scope.write("compute.images.setLabels").only_with(Feature::Images),
@@ -61,7 +61,7 @@ fn plan(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {
         } else {
             label(cx, &receiver, &BTreeMap::new(), recorder)?;
         }
-        if recorder.plan.changes.len() > first {
+        if recorder.may_write() && recorder.plan.changes.len() > first {
             planned.insert(disk.disk.name.clone(), first);
         }
         Ok(())
@@ -73,10 +73,9 @@ fn plan(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {
             let receiver = Receiver::read(cx, &name)?;
             if receiver.is_beyond_every_rule(cx) {
                 receiver.record_not_selected(recorder);
-            } else if receiver.may_be_labelled(cx, recorder)? {
-                label(cx, &receiver, &planned, recorder)?;
+                return Ok(());
             }
-            Ok(())
+            receiver.if_in_reach(cx, recorder, |recorder| label(cx, &receiver, &planned, recorder))
         });
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     policy::{
         Context,
         disks::{self, DiskInUse},
-        exemptions::ExemptionMatch,
+        exemptions::Ancestry,
         owners::{Touch, objection_of},
         recorder::{Objection, Recorder},
         select::{Match, Subject},
@@ -147,29 +147,28 @@ impl<'a> Receiver<'a> {
         recorder.skip(None, reason, why);
     }
 
-    /// Whether it is ready, not exempt and no service's own. If not, this says so.
-    pub fn may_be_labelled(&self, cx: &Context<'_>, recorder: &mut Recorder<'_>) -> Seen<bool> {
-        if let Some(exemption) = self.exemption(cx)? {
-            exemption.record(recorder);
-            return Ok(false);
-        }
-        if let Lineage::Address { is_automatic: true, .. } = self.lineage {
-            recorder.skip(None, Reason::OtherOwner, "a service of Google's reserves and releases it");
-            return Ok(false);
-        }
-        Ok(disks::is_ready(self.readiness, self.labelled.name.target(), recorder))
+    /// Calls `work` if it is ready and no service's own, as far as its exemption allows. Otherwise this says why not.
+    pub fn if_in_reach(
+        &self,
+        cx: &Context<'_>,
+        recorder: &mut Recorder<'_>,
+        work: impl FnOnce(&mut Recorder<'_>) -> Seen<()>,
+    ) -> Seen<()> {
+        recorder.plan_under(cx.exemption(PolicyName::Labels, &self.ancestry())?, |recorder| {
+            if let Lineage::Address { is_automatic: true, .. } = self.lineage {
+                recorder.skip(None, Reason::OtherOwner, "a service of Google's reserves and releases it");
+            } else if disks::is_ready(self.readiness, self.labelled.name.target(), recorder) {
+                work(recorder)?;
+            }
+            Ok(())
+        })
     }
 
-    fn exemption(&self, cx: &Context<'_>) -> Seen<Option<ExemptionMatch>> {
-        let policy = PolicyName::Labels;
+    fn ancestry(&self) -> Ancestry<'a> {
         match &self.lineage {
-            Lineage::Disk(disk) => disk.exemption(cx, policy),
-            Lineage::Copy(disk) => cx.exemption_of_copy(policy, &self.subject, disk.as_ref()),
-            Lineage::Address { vm, .. } => match (cx.exemption_of(policy, &self.subject)?, vm) {
-                // An exemption written for VMs need not fit an address.
-                (None | Some(ExemptionMatch::Undecided(_)), Some(vm)) => cx.exemption_of(policy, &Subject::vm(vm)),
-                (own, _) => Ok(own),
-            },
+            Lineage::Disk(disk) => Ancestry::of_disk(disk),
+            Lineage::Copy(disk) => Ancestry::of_copy(self.subject.clone(), disk.as_ref()),
+            Lineage::Address { vm, .. } => Ancestry::of_address(self.subject.clone(), *vm),
         }
     }
 

@@ -10,6 +10,7 @@ use crate::{
     policy::{
         Context, Discovered, Work,
         disks::DiskInUse,
+        exemptions::Ancestry,
         recorder::{Objection, Recorder},
         remedies::disk_command,
         select::Match,
@@ -92,7 +93,11 @@ fn by_disk_id<'a>(cx: &Context<'a>, discovered: &Discovered) -> HashMap<&'a str,
 /// Whether the rule selects the disk. One that is thrown away with its VM counts only under `managed_groups`.
 fn is_owed_snapshots(cx: &Context<'_>, disk: &Disk, rule: &SnapshotRule) -> Seen<bool> {
     let in_use = DiskInUse::read(cx, disk)?;
-    if in_use.test(cx, rule.when.as_ref())? != Match::Yes || in_use.exemption(cx, PolicyName::Snapshots)?.is_some() {
+    if in_use.test(cx, rule.when.as_ref())? != Match::Yes {
+        return Ok(false);
+    }
+    if cx.exemption_in_file(PolicyName::Snapshots, &Ancestry::of_disk(&in_use))?.is_some_and(|it| !it.is_still_judged())
+    {
         return Ok(false);
     }
     // Compute hides Autopilot's nodes, so their boot disks are known by their own label.

@@ -2,12 +2,14 @@
 
 mod freshness;
 mod marks;
+mod weakening;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use freshness::Doubts;
 use marks::{NAME_PREFIX, fits, name, spec, was_made_by};
 pub(super) use marks::{are_alike, find, owning_rule, rule_of};
+pub(super) use weakening::{ScheduleUsers, Weakening, is_weakened_by};
 
 use super::{
     Context, Discovered, GrantedOn, Policy,
@@ -78,7 +80,7 @@ fn rule_gone(disk: &DiskRef, schedule: &ScheduleRef) -> Objection {
     Objection::new(FindingCode::RuleGone, Reason::Manual, message, remedy)
 }
 
-/// The patch that a schedule's rule would make to it.
+/// The patch that a schedule's rule wants for it. One that weakens it is made only if `ScheduleUsers` allows that.
 pub(super) fn patch_for(cx: &Context<'_>, schedule: &Schedule) -> Option<Change> {
     let rule = owning_rule(cx, schedule)?;
     let spec = Some(spec(cx, rule, &schedule.name.location)).filter(|spec| fits(schedule, spec))?;
@@ -91,7 +93,8 @@ pub(super) fn patch_for(cx: &Context<'_>, schedule: &Schedule) -> Option<Change>
 struct Planner<'a> {
     cx: &'a Context<'a>,
     created: BTreeMap<ScheduleRef, ChangeId>,
-    patched: BTreeSet<ScheduleRef>,
+    patched: BTreeMap<ScheduleRef, ChangeId>,
+    users: ScheduleUsers<'a>,
     /// Disks on each schedule, of those at hand. An event sees few, so a refused attach has them all listed.
     load: Option<BTreeMap<ScheduleRef, usize>>,
     doubts: Doubts<'a>,
@@ -99,7 +102,14 @@ struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     fn new(cx: &'a Context<'a>) -> Self {
-        Self { cx, created: BTreeMap::new(), patched: BTreeSet::new(), load: None, doubts: Doubts::default() }
+        Self {
+            cx,
+            created: BTreeMap::new(),
+            patched: BTreeMap::new(),
+            users: ScheduleUsers::new(cx),
+            load: None,
+            doubts: Doubts::default(),
+        }
     }
 
     fn belongs_to(&self, schedule: &Schedule, rule: &SnapshotRule) -> bool {
@@ -139,7 +149,7 @@ impl<'a> Planner<'a> {
                     recorder.skip(label, Reason::NotSelected, "the rule does not select it")
                 }
                 Match::No if rule.detach && !disk.disk.users.is_empty() && !disk.is_crowded() => {
-                    self.detach(disk, rule, &ours, None, recorder)?;
+                    self.detach(disk, rule, &ours, &[], recorder)?;
                 }
                 Match::No => {
                     let remedy = format!(
@@ -173,18 +183,31 @@ impl<'a> Planner<'a> {
     ) -> Seen<()> {
         let (cx, label) = (self.cx, Some(rule.name.as_str()));
         let spec = spec(cx, rule, &disk.disk.name.location);
-        let (mut current, mut outdated): (Vec<&Schedule>, _) = ours.iter().partition(|schedule| fits(schedule, &spec));
-        // A rename that nobody declared has left the disk with both rules' schedules. Every agent keeps the same one.
-        current.sort_by_cached_key(|schedule| (!was_made_by(cx, schedule, rule), schedule.name.clone()));
-        if current.len() > 1 {
-            outdated.extend(current.extract_if(1.., |schedule| !was_made_by(cx, schedule, rule)));
-        }
-        if !current.is_empty() {
-            let drifted = current.iter().filter(|schedule| self.patch(schedule, rule, &spec, recorder.plan)).count();
-            if drifted == 0 && outdated.is_empty() {
-                self.record_compliant(&disk.disk.name, rule, current[0].name.name(), recorder);
+        // A move that was cut short, or a rename that nobody declared, leaves a disk with several schedules of one
+        // rule. Every agent keeps the same one.
+        let best = (ours.iter().copied().filter(|schedule| fits(schedule, &spec)))
+            .min_by_key(|it| (is_weakened_by(it, &spec), !was_made_by(cx, it, rule), &it.name));
+        let current = match best.filter(|schedule| is_weakened_by(schedule, &spec)) {
+            None => best,
+            // This very disk is one that must keep the schedule as it is.
+            Some(_) if !recorder.may_write() => None,
+            Some(schedule) => match self.users.weakening(schedule) {
+                Weakening::Allowed => best,
+                Weakening::BlockedBy(_) => None,
+                Weakening::Unknown(doubt) => {
+                    doubt.record(&schedule.name, label, recorder);
+                    return Ok(());
+                }
+            },
+        };
+        let outdated: Vec<_> =
+            ours.iter().copied().filter(|it| current.is_none_or(|kept| kept.name != it.name)).collect();
+        if let Some(current) = current {
+            let patch = recorder.may_write().then(|| self.patch(current, rule, &spec, recorder.plan)).flatten();
+            if patch.is_none() && outdated.is_empty() {
+                self.record_compliant(&disk.disk.name, rule, current.name.name(), recorder);
             }
-            return self.detach(disk, rule, &outdated, None, recorder);
+            return self.detach(disk, rule, &outdated, patch.as_slice(), recorder);
         }
         if rule.accept_existing
             && outdated.is_empty()
@@ -224,8 +247,11 @@ impl<'a> Planner<'a> {
             return Ok(());
         }
         *room -= 1;
+        if !recorder.may_write() {
+            return Ok(());
+        }
         let schedule = self.with_room(&disk.disk.name, rule, &spec, schedules, recorder.plan);
-        let created = self.created.get(&schedule).copied();
+        let (created, patch) = (self.created.get(&schedule).copied(), self.patched.get(&schedule).copied());
         let name = &disk.disk.name;
         // A refusal may mean that the schedule was deleted, or that it is full, which only the disks on it can show.
         let read_if_refused =
@@ -233,7 +259,7 @@ impl<'a> Planner<'a> {
         let attach =
             Change { read_if_refused, ..self.change(disk, rule, Action::Attach { disk: name.clone(), schedule }) };
         let attach = recorder.plan.add(attach.after(created));
-        self.detach(disk, rule, &outdated, Some(attach), recorder)
+        self.detach(disk, rule, &outdated, &Vec::from_iter(patch.into_iter().chain([attach])), recorder)
     }
 
     /// Whether somebody else's schedule satisfies the rule, or may turn out to. If so, this says so.
@@ -265,12 +291,13 @@ impl<'a> Planner<'a> {
         true
     }
 
+    /// `successor` are the changes that give the disk the schedule which takes their place.
     fn detach(
         &self,
         disk: &DiskInUse<'_>,
         rule: &SnapshotRule,
         schedules: &[&Schedule],
-        successor: Option<ChangeId>,
+        successor: &[ChangeId],
         recorder: &mut Recorder<'_>,
     ) -> Seen<()> {
         for schedule in schedules {
@@ -281,7 +308,7 @@ impl<'a> Planner<'a> {
                 }
                 None => {
                     let action = Action::Detach { disk: disk.disk.name.clone(), schedule: schedule.name.clone() };
-                    recorder.plan.add(self.change(disk, rule, action).after(successor));
+                    recorder.plan.add(self.change(disk, rule, action).after(successor.iter().copied()));
                 }
             }
         }
@@ -294,24 +321,33 @@ impl<'a> Planner<'a> {
         Change::new(PolicyName::Snapshots, [&rule.name], action).derived_from(sources)
     }
 
-    /// Plans one patch for a schedule that has drifted, and says whether it has.
-    fn patch(&mut self, schedule: &Schedule, rule: &SnapshotRule, spec: &ScheduleSpec, plan: &mut Plan) -> bool {
-        let Some(before) = &schedule.spec else { return false };
+    /// The one patch for a schedule that has drifted.
+    fn patch(
+        &mut self,
+        schedule: &Schedule,
+        rule: &SnapshotRule,
+        spec: &ScheduleSpec,
+        plan: &mut Plan,
+    ) -> Option<ChangeId> {
+        let before = schedule.spec.as_ref()?;
         let snapshot_labels = before.snapshot_labels.clone().into_iter().chain(spec.snapshot_labels.clone()).collect();
         let after = ScheduleSpec { snapshot_labels, ..spec.clone() };
         let is_taken_over = rule_of(self.cx, schedule) != Some(rule.name.as_str());
-        let drifted = after != *before || is_taken_over;
-        if drifted && self.patched.insert(schedule.name.clone()) {
+        if after == *before && !is_taken_over {
+            return None;
+        }
+        Some(*self.patched.entry(schedule.name.clone()).or_insert_with(|| {
             let (before, description) =
                 (Box::new(before.clone()), is_taken_over.then(|| marks::description(self.cx, rule)));
             let action = Action::PatchSchedule { schedule: schedule.name.clone(), before, after, description };
-            plan.add(Change::new(PolicyName::Snapshots, [&rule.name], action));
-        }
-        drifted
+            plan.add(Change::new(PolicyName::Snapshots, [&rule.name], action))
+        }))
     }
 
     /// The rule's first schedule that can take another disk, planned into being if need be. Names are derived, so
     /// two instances that both find none create the same one, and the loser simply finds it there.
+    ///
+    /// One that need not be weakened comes first, because it takes a list of the project to know that one may be.
     fn with_room(
         &mut self,
         disk: &DiskRef,
@@ -328,26 +364,36 @@ impl<'a> Planner<'a> {
             load
         });
         let id = self.cx.config.id.as_str();
-        let mut ordinal = 0;
-        let (name, existing) = loop {
-            ordinal += 1;
-            let name = ScheduleRef::new(disk.project.clone(), disk.location.widened(), &name(id, rule, spec, ordinal))
-                .expect("ids and rule names are validated, and the length is bounded");
-            let existing = schedules.iter().find(|schedule| schedule.name == name);
-            let usable = existing.is_none_or(|it| self.belongs_to(it, rule) && fits(it, spec));
-            if usable && load.get(&name).is_none_or(|&disks| disks < MAX_DISKS_PER_SCHEDULE) {
-                break (name, existing);
-            }
+        let numbered = |ordinal| {
+            ScheduleRef::new(disk.project.clone(), disk.location.widened(), &name(id, rule, spec, ordinal))
+                .expect("ids and rule names are validated, and the length is bounded")
+        };
+        let has_room = |name: &ScheduleRef| load.get(name).is_none_or(|&disks| disks < MAX_DISKS_PER_SCHEDULE);
+        let first = numbered(1);
+        let usable: Vec<_> = (schedules.iter())
+            .filter(|it| {
+                are_alike(&it.name, &first) && has_room(&it.name) && self.belongs_to(it, rule) && fits(it, spec)
+            })
+            .collect();
+        let by_ordinal = |it: &&&Schedule| (it.name.name().len(), it.name.clone());
+        let existing = usable.iter().filter(|it| !is_weakened_by(it, spec)).min_by_key(by_ordinal).or_else(|| {
+            usable.iter().filter(|it| matches!(self.users.weakening(it), Weakening::Allowed)).min_by_key(by_ordinal)
+        });
+        let name = if let Some(existing) = existing {
+            self.patch(existing, rule, spec, plan);
+            existing.name.clone()
+        } else {
+            let is_free = |name: &ScheduleRef| has_room(name) && schedules.iter().all(|it| it.name != *name);
+            let name = (1..).map(numbered).find(is_free).expect("the ordinals do not end");
+            self.created.entry(name.clone()).or_insert_with(|| {
+                let description = marks::description(self.cx, rule);
+                let action = Action::CreateSchedule { schedule: name.clone(), description, spec: spec.clone() };
+                plan.add(Change::new(PolicyName::Snapshots, [&rule.name], action))
+            });
+            name
         };
         *load.entry(name.clone()).or_default() += 1;
         self.load = Some(load);
-        if let Some(existing) = existing {
-            self.patch(existing, rule, spec, plan);
-        } else if !self.created.contains_key(&name) {
-            let description = marks::description(self.cx, rule);
-            let action = Action::CreateSchedule { schedule: name.clone(), description, spec: spec.clone() };
-            self.created.insert(name.clone(), plan.add(Change::new(PolicyName::Snapshots, [&rule.name], action)));
-        }
         name
     }
 }

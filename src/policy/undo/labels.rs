@@ -43,29 +43,31 @@ pub fn plan(cx: &Context<'_>, reversals: &Reversals, discovered: &Discovered, pl
 
 fn standing(cx: &Context<'_>, reversals: &Reversals, discovered: &Discovered, plan: &mut Plan) -> Vec<Restoration> {
     let mut restorations = Vec::new();
-    let mut consider = |resource: Labelled<'_>, recorder: &mut Recorder<'_>| {
+    let mut consider = |resource: &Labelled<'_>, recorder: &mut Recorder<'_>| {
         let keys = reversals.labels.get(&resource.name);
         restorations.extend(keys.and_then(|keys| Restoration::new(resource, keys, recorder)));
     };
     let labelled = discovered.only_disks(|disk| reversals.labels.contains_key(&LabelledRef::Disk(disk.clone())));
-    disks::for_each(cx, &labelled, plan, PolicyName::Labels, |disk, recorder| {
-        consider(disk.disk.labelled(), recorder);
+    disks::for_each_writable(cx, &labelled, plan, PolicyName::Labels, |disk, recorder| {
+        consider(&disk.disk.labelled(), recorder);
         Ok(())
     });
     for name in discovered.labelled_besides_disks() {
         Recorder::about(plan, PolicyName::Labels, &name, |recorder| {
             let receiver = Receiver::read(cx, &name)?;
-            if receiver.may_be_labelled(cx, recorder)? {
-                consider(receiver.labelled, recorder);
-            }
-            Ok(())
+            receiver.if_in_reach(cx, recorder, |recorder| {
+                if recorder.may_write() {
+                    consider(&receiver.labelled, recorder);
+                }
+                Ok(())
+            })
         });
     }
     restorations
 }
 
 impl Restoration {
-    fn new(resource: Labelled<'_>, logged: &Keys, recorder: &mut Recorder<'_>) -> Option<Self> {
+    fn new(resource: &Labelled<'_>, logged: &Keys, recorder: &mut Recorder<'_>) -> Option<Self> {
         let mut keys = Keys::new();
         for (key, reversal) in logged {
             let now = resource.labels.get(key);
@@ -79,7 +81,7 @@ impl Restoration {
             }
         }
         let (fingerprint, labels) = (resource.fingerprint.to_owned(), resource.labels.clone());
-        (!keys.is_empty()).then_some(Self { on: resource.name, fingerprint, labels, keys })
+        (!keys.is_empty()).then_some(Self { on: resource.name.clone(), fingerprint, labels, keys })
     }
 
     /// Gives up the keys that a change of the present file would write once they were restored.

@@ -29,8 +29,10 @@ impl Reaction {
         for change in plan.changes.into_iter().filter(|change| guard::is_enforced(cx, change)) {
             reaction.changes.entry(change.action.resource()).or_default().push(change);
         }
-        let doubts =
-            plan.skips.into_iter().filter(|skip| matches!(skip.reason, Reason::Unreadable | Reason::InTransit));
+        let doubts = plan
+            .skips
+            .into_iter()
+            .filter(|skip| matches!(skip.reason, Reason::Unreadable | Reason::InTransit | Reason::SelectorFailed));
         reaction.doubts.extend(doubts.map(|skip| (skip.resource.clone(), skip)));
         Ok(reaction)
     }

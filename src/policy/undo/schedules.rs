@@ -11,7 +11,7 @@ use crate::{
     policy::{
         Context, Discovered, disks, guard,
         recorder::Recorder,
-        snapshots::{self, POLICY},
+        snapshots::{self, POLICY, ScheduleUsers, Weakening, is_weakened_by},
     },
 };
 
@@ -82,7 +82,7 @@ fn standing<'a>(
     plan: &mut Plan,
 ) -> BTreeMap<DiskRef, Vec<Standing<'a>>> {
     let mut standing = BTreeMap::new();
-    disks::for_each(cx, discovered, plan, PolicyName::Snapshots, |disk, recorder| {
+    disks::for_each_writable(cx, discovered, plan, PolicyName::Snapshots, |disk, recorder| {
         let mut of_disk = Vec::new();
         for (schedule, reversal) in reversals.attachments.get(&disk.disk.name).into_iter().flatten() {
             let is_attached = disk.disk.resource_policies.contains(schedule);
@@ -114,6 +114,7 @@ fn own<'a>(cx: &Context<'a>, name: &ScheduleRef, recorder: &mut Recorder<'_>) ->
 }
 
 pub fn plan_patches(cx: &Context<'_>, reversals: &Reversals, plan: &mut Plan) {
+    let mut users = ScheduleUsers::new(cx);
     for (name, reversal) in &reversals.patches {
         Recorder::about(plan, PolicyName::Snapshots, name, |recorder| {
             let Some(schedule @ Schedule { spec: Some(now), .. }) = own(cx, name, recorder)? else { return Ok(()) };
@@ -127,9 +128,11 @@ pub fn plan_patches(cx: &Context<'_>, reversals: &Reversals, plan: &mut Plan) {
                 recorder.skip(None, Reason::Conflict, "it has been changed since");
             } else if restored.schedule.is_none() {
                 recorder.skip(None, Reason::Unsupported, "it had a cadence that the log does not record");
-            } else if let Some(change) = patch_by_present_file(cx, schedule, &restored) {
-                recorder.skip(Some(&change.rule()), Reason::Conflict, "the present file would patch it again");
-            } else {
+            } else if let Some(why) = cx.why_ignored(&name.project, [])? {
+                recorder.skip(None, Reason::Exempt, why);
+            } else if !is_patched_again(cx, schedule, &restored, &mut users, recorder)
+                && may_restore(schedule, &restored, &mut users, recorder)
+            {
                 let action = Action::PatchSchedule {
                     schedule: name.clone(),
                     before: Box::new(now.clone()),
@@ -143,10 +146,45 @@ pub fn plan_patches(cx: &Context<'_>, reversals: &Reversals, plan: &mut Plan) {
     }
 }
 
-fn patch_by_present_file(cx: &Context<'_>, schedule: &Schedule, restored: &ScheduleSpec) -> Option<Change> {
-    let (name, description) = (schedule.name.clone(), schedule.description.clone());
-    let patch = snapshots::patch_for(cx, &Schedule { name, description, spec: Some(restored.clone()) });
-    patch.filter(|change| guard::is_enforced(cx, change))
+/// Whether the present file would patch the restored schedule, or may turn out to. If so, this says so.
+fn is_patched_again<'a>(
+    cx: &'a Context<'a>,
+    schedule: &Schedule,
+    restored: &ScheduleSpec,
+    users: &mut ScheduleUsers<'a>,
+    recorder: &mut Recorder<'_>,
+) -> bool {
+    let restored = Schedule { spec: Some(restored.clone()), ..schedule.clone() };
+    let Some(patch) = snapshots::patch_for(cx, &restored).filter(|change| guard::is_enforced(cx, change)) else {
+        return false;
+    };
+    let weakens = matches!(&patch.action, Action::PatchSchedule { after, .. } if is_weakened_by(&restored, after));
+    match if weakens { users.weakening(schedule) } else { Weakening::Allowed } {
+        Weakening::Allowed => {
+            recorder.skip(Some(&patch.rule()), Reason::Conflict, "the present file would patch it again")
+        }
+        Weakening::Unknown(doubt) => doubt.record(&schedule.name, None, recorder),
+        Weakening::BlockedBy(_) => return false,
+    }
+    true
+}
+
+/// Taking back a longer retention weakens a schedule like any other patch. If that may not be, this says so.
+fn may_restore(
+    schedule: &Schedule,
+    restored: &ScheduleSpec,
+    users: &mut ScheduleUsers<'_>,
+    recorder: &mut Recorder<'_>,
+) -> bool {
+    match if is_weakened_by(schedule, restored) { users.weakening(schedule) } else { Weakening::Allowed } {
+        Weakening::Allowed => return true,
+        Weakening::BlockedBy(disk) => {
+            let why = format!("that would weaken the backups of {}, which is exempt or not selected", disk.name());
+            recorder.skip(None, Reason::Conflict, why);
+        }
+        Weakening::Unknown(doubt) => doubt.record(&schedule.name, None, recorder),
+    }
+    false
 }
 
 /// The labels that mark a schedule's snapshots as Steward's are not for a log to change.

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::{
+    config::Config,
     demo,
     policy::{self, GrantedOn, Permission},
     sim::{Sim, World},
-    tests::rig::{CMEK, DNS, KEY, Rig, SNAPSHOTS, config, world},
+    tests::rig::{CMEK, DNS, KEY, LABELS, Rig, SNAPSHOTS, config, world},
 };
 
 const ORGANIZATION: &str = "organizations/123456789012";
@@ -29,14 +30,14 @@ fn agent(permissions: &BTreeSet<Permission>, zones: &[&str]) -> String {
     format!("\nagent: {}\n", json!({"grants": grants.collect::<Vec<_>>()}))
 }
 
+/// What the demo's file needs.
 fn declared() -> BTreeSet<Permission> {
-    policy::permissions().flat_map(|(_, permissions)| permissions).collect()
+    policy::needed_by(&Config::parse("steward.yaml", include_str!("../../demo/steward.yaml")).unwrap())
 }
 
 /// Plays the demo with these permissions, and returns the ones that it used.
 async fn demo_with(permissions: &BTreeSet<Permission>) -> miette::Result<BTreeSet<String>> {
-    let basic = permissions.iter().filter(|it| it.only_with.is_none()).copied().collect();
-    let world = demo::WORLD.to_owned() + &agent(&basic, &["corp", "ten-reverse"]);
+    let world = demo::WORLD.to_owned() + &agent(permissions, &["corp", "ten-reverse"]);
     let sim = Sim::new(World::from_yaml(&world).unwrap()).unwrap();
     demo::play(&sim, |_| Ok(())).await?;
     let calls = sim.take_calls();
@@ -111,6 +112,55 @@ async fn each_policy_runs_alone_on_its_own_permissions() {
     assert_ne!(run_with_what_is_needed(CHECKS).await.0["totals"]["findings"], 0);
 }
 
+fn key_rule(settings: &str) -> String {
+    format!("cmek: [{{name: disks, key: {KEY}, rotation_period: 7d, {settings}}}]\n")
+}
+
+#[tokio::test]
+async fn each_permission_comes_only_with_the_setting_that_needs_it() {
+    let names = |rules: &str| policy::needed_by(&config(rules)).iter().map(|it| it.name).collect::<BTreeSet<_>>();
+    let (rotating, checking) = (key_rule(""), names(CHECKS));
+    let of_rotation =
+        ["cryptoKeyVersions.create", "cryptoKeyVersions.list", "cryptoKeys.get", "cryptoKeys.update", "locations.list"];
+    assert_eq!(Vec::from_iter(&names(&rotating) - &checking), of_rotation.map(|it| format!("cloudkms.{it}")));
+    assert!(run_with_what_is_needed(&rotating).await.1 > 0);
+
+    let moving = [
+        "compute.disks.updateKmsKey",
+        "compute.globalOperations.get",
+        "compute.regionOperations.get",
+        "compute.snapshots.updateKmsKey",
+        "compute.zoneOperations.get",
+    ];
+    for (setting, added) in [
+        ("grant_to: {folders: [1]}", &["cloudkms.cryptoKeys.getIamPolicy", "cloudkms.cryptoKeys.setIamPolicy"][..]),
+        ("rewrap: true", &moving),
+        (&format!("migrate_from: [{KEY}-old]"), &moving),
+    ] {
+        assert_eq!(Vec::from_iter(&names(&key_rule(setting)) - &names(&rotating)), added, "{setting}");
+    }
+    assert_eq!(Vec::from_iter(&names(SNAPSHOT_LABELS) - &names(LABELS)), ["compute.snapshots.setLabels"]);
+}
+
+#[tokio::test]
+async fn a_rule_that_only_migrates_may_move_a_disk() {
+    let rules = key_rule(&format!("migrate_from: [{}]", KEY.replace("disks", "old")));
+    let world = world("disks: [{name: data, key: old}]") + &agent(&policy::needed_by(&config(&rules)), &[]);
+    let rig = Rig::new(&world, &rules).await;
+    rig.command(json!({"command": "migrate-key", "targets": ["projects/shop"]})).await;
+    assert_eq!(rig.wrapped_by("data"), "disks/2");
+}
+
+#[test]
+fn one_rules_grants_take_no_permission_on_anothers_key() {
+    let config =
+        config(&format!("cmek: [{{name: a, key: {KEY}, grant_to: {{projects: [shop]}}}}, {{name: b, key: {KEY}-b}}]"));
+    let may_grant = |key: &str| {
+        policy::needed_for_key(&config, &key.parse().unwrap()).iter().any(|it| it.name.ends_with("setIamPolicy"))
+    };
+    assert_eq!([KEY, &format!("{KEY}-b")].map(may_grant), [true, false]);
+}
+
 #[tokio::test]
 async fn a_wildcard_may_list_its_ring() {
     assert!(run_with_what_is_needed(&CMEK.replace("cryptoKeys/disks", "cryptoKeys/*")).await.1 > 0);
@@ -129,10 +179,7 @@ async fn a_sweep_that_selects_by_group_may_list_the_members() {
 #[tokio::test]
 async fn report_mode_sees_everything_with_only_the_read_permissions() {
     let rules = ["mode: report\n", SNAPSHOT_LABELS, SNAPSHOTS, DNS, CMEK, CHECKS].concat();
-    assert_eq!(
-        policy::needed_by(&config(&rules)),
-        declared().into_iter().filter(|it| !it.write && it.only_with.is_none()).collect()
-    );
+    assert!(policy::needed_by(&config(&rules)).iter().all(|it| !it.write));
     let (sweep, writes) = run_with_what_is_needed(&rules).await;
     let unrestricted = Rig::new(&world(SHOP), &rules).await.sweep().await;
     assert_eq!((&sweep["totals"], writes), (&unrestricted["totals"], 0));

@@ -27,7 +27,7 @@ async fn a_disk_with_no_recent_ready_snapshot_is_stale_whoever_owns_it_and_never
     let rig = Rig::new(&world(&AGED.replace('\n', " ")), &rule("daily", "max_age: 26h")).await;
     rig.sweep().await;
     let plan = rig.plan().await;
-    assert_eq!(stale(&plan), ["coded", "failed", "never", "old"]);
+    assert_eq!(stale(&plan), ["coded", "failed", "never", "old", "shy"]);
     let compliant = plan["skips"].as_array().unwrap().iter().filter(|skip| skip["reason"] == "compliant");
     assert_eq!(compliant.count(), ["fresh", "regional", "young"].len());
     let messages = column(&plan["findings"], "message").join("\n");

@@ -79,7 +79,7 @@ async fn nothing_is_written_in_an_ignored_project_however_the_scope_names_it() {
         for rules in [LABELS, SNAPSHOTS, DNS] {
             let rig = Rig::new(&world(IGNORED), &format!("{scope}{rules}")).await;
             let (_, answer) = rig.event(&rig.entry("label_vm: {vm: web, labels: {team: b}}")).await;
-            assert_eq!(column(&answer["skips"], "message"), ["its project is labelled steward-ignore=true"]);
+            assert_eq!(column(&answer["skips"], "message")[0], "its project is labelled steward-ignore=true");
             rig.sweep().await;
             assert_eq!(rig.writes(), [""; 0], "{scope}{rules}");
         }

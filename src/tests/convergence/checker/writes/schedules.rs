@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Verdict, Write, require};
-use crate::tests::convergence::dump::{entries, name_in, rule_of, schedule_settings, snapshot_labels, texts};
+use crate::tests::convergence::dump::{entries, name_in, project, rule_of, schedule_settings, snapshot_labels, texts};
 
 impl Write<'_> {
     pub(super) fn new_schedule(&self, verdict: &mut Verdict) {
@@ -31,6 +31,11 @@ impl Write<'_> {
         );
         let drifted: Vec<_> = self.seen(name).filter(|read| schedule_settings(read) != sent).collect();
         require!(verdict, IdleWhenRight, !drifted.is_empty(), "{name} is given the settings that it has");
+        let days = |settings: &Value| settings["retention"]["maxRetentionDays"].as_u64();
+        let shortens = !drifted.is_empty() && drifted.iter().all(|read| days(&schedule_settings(read)) > days(&sent));
+        let list = format!("projects/{}/aggregated/disks", project(name));
+        let holds = !shortens || self.heard().any(|read| read.call.path.ends_with(&list));
+        require!(verdict, KeepsWhatIsNotItsOwn, holds, "{name} is weakened with no look at the disks on it");
         let keeps_labels_of = |read: &&Value| {
             let mut theirs = entries(snapshot_labels(read)).filter(|(key, _)| !key.starts_with("steward-"));
             theirs.all(|(key, value)| snapshot_labels(self.body)[key] == *value)
@@ -46,9 +51,8 @@ impl Write<'_> {
                 require!(verdict, KeepsWhatIsNotItsOwn, false, "another's {link} is taken from {name}");
                 continue;
             };
-            // An attachment by the former file can land beside one by the new file, and the disk then keeps the new one.
-            let is_spare = self.rules.renamed && link.contains("-main-prod-") && self.has_successor(rule, link);
-            if is_spare || !self.is_current(link, rule) {
+            // A disk keeps one schedule of a rule. It has two after a rename, and while it leaves one that may not be weakened.
+            if self.has_successor(rule, link) || !self.is_current(link, rule) {
                 let holds = self.has_successor(rule, link);
                 require!(verdict, NeverDestructive, holds, "{name} loses {link} with no successor");
                 continue;
