@@ -69,8 +69,7 @@ fn run_carries_out_a_command_and_exits_by_its_outcome() {
     };
     assert_eq!(actions("--dry-run"), (json!(2), json!(0)));
 
-    assert!(run("run pause").stderr.contains("--state"));
-    assert_eq!(run("run pause --state state").code, 0);
+    assert!(run("run pause --state state").stderr.contains("keeps its state in state."));
     let paused = run(&format!("run rotate-key {KEY} --state state"));
     assert!(paused.code == 1 && paused.stdout.contains("refused"), "{}", paused.stdout);
     assert_eq!(run("run resume --state state").code, 0);
