@@ -52,7 +52,7 @@ fn page(summary: &Summary<'_>, title: &str, details: Fitted, noun: &str) -> Stri
     let is_comparison = summary.whole.old_totals.is_some();
     let mut blocks = vec![format!("### Steward's plan{}", if is_comparison { ", against the old file" } else { "" })];
     let outcome = &summary.whole.outcome;
-    if outcome.unfinished || !outcome.failures.is_empty() {
+    if outcome.left.is_unfinished() || !outcome.failures.is_empty() {
         blocks.push("**Not everything could be read, so this plan may be incomplete.**".into());
     }
     let (column, rule) = if is_comparison { (" Difference |", "---|") } else { ("", "") };

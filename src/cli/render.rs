@@ -113,10 +113,10 @@ pub fn remarks(outcome: &Outcome) -> Vec<String> {
     text.extend(outcome.projects.as_ref().map(projects));
     text.extend(outcome.notes.iter().map(|note| format!("Nothing matched: {}.", plain(note))));
     text.extend(outcome.store_outage.iter().map(|why| format!("The state store cannot be used: {}.", plain(why))));
-    if !outcome.later.is_empty() {
-        text.push(format!("In transit, and worth another look: {}.", count(outcome.later.len(), "resource")));
+    if !outcome.left.later.is_empty() {
+        text.push(format!("In transit, and worth another look: {}.", count(outcome.left.later.len(), "resource")));
     }
-    if outcome.unfinished {
+    if outcome.left.is_unfinished() {
         text.push(
             "Some work is left, because resources kept changing or the run was interrupted. Run it again.".into(),
         );

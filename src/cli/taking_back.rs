@@ -53,7 +53,7 @@ impl TakingBack {
         if outcome.totals.planned > 0 && !self.apply {
             eprintln!("Nothing was written. Add --apply to make these changes.");
         }
-        let is_left_undone = self.apply && (outcome.totals.held > 0 || !outcome.later.is_empty());
+        let is_left_undone = self.apply && (outcome.totals.held > 0 || !outcome.left.later.is_empty());
         Ok(if outcome.has_failed() || is_left_undone { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 }

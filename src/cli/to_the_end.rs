@@ -25,11 +25,11 @@ pub async fn run_to_the_end(
     let work = async {
         let mut outcome = engine.on_command(command, &origin()).await;
         for wait in WAITS {
-            if outcome.later.is_empty() || outcome.unfinished {
+            if outcome.left.later.is_empty() || outcome.left.is_unfinished() {
                 break;
             }
             tokio::time::sleep(wait).await;
-            let again = command.second_look(std::mem::take(&mut outcome.later).into_iter().collect(), dry_run);
+            let again = command.second_look(std::mem::take(&mut outcome.left.later).into_iter().collect(), dry_run);
             outcome.merge(engine.on_command(&again, &origin()).await, Detail::Everything);
             outcome.tidy();
         }
@@ -43,5 +43,5 @@ pub fn show(outcome: &Outcome, format: Format) -> miette::Result<ExitCode> {
         Format::Text => print(render::outcome(outcome))?,
         Format::Json => print_json(outcome)?,
     }
-    Ok(if outcome.has_failed() || !outcome.later.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if outcome.has_failed() || !outcome.left.later.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

@@ -4,10 +4,12 @@ use std::{
     collections::HashMap,
     hash::Hash,
     sync::{
-        Arc, Mutex, PoisonError,
+        Arc,
         atomic::{AtomicU64, Ordering},
     },
 };
+
+use parking_lot::Mutex;
 
 /// A caller is only ever answered by a pass that began after it arrived, so a change that lands in mid-pass is seen.
 /// However many callers wait on one pass, the next one answers them all.
@@ -31,8 +33,7 @@ impl<K: Hash + Eq + Clone, J: PartialEq + Clone, R: Clone> Coalescer<K, J, R> {
     /// Passes with one key exclude each other; those with equal jobs are also interchangeable.
     pub async fn run(&self, key: K, job: &J, pass: impl Future<Output = R>) -> R {
         let new = || Arc::new(Slot { begun: AtomicU64::new(0), last: tokio::sync::Mutex::new(None) });
-        let slot =
-            self.slots.lock().unwrap_or_else(PoisonError::into_inner).entry(key.clone()).or_insert_with(new).clone();
+        let slot = self.slots.lock().entry(key.clone()).or_insert_with(new).clone();
         let visit = Visit { coalescer: self, key, slot: Some(slot) };
         let slot = visit.slot.as_ref().expect("only dropping a visit empties it");
         let begun_before_arrival = slot.begun.load(Ordering::SeqCst);
@@ -59,7 +60,7 @@ struct Visit<'a, K: Hash + Eq, J, R> {
 
 impl<K: Hash + Eq, J, R> Drop for Visit<'_, K, J, R> {
     fn drop(&mut self) {
-        let mut slots = self.coalescer.slots.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slots = self.coalescer.slots.lock();
         self.slot = None;
         if slots.get(&self.key).is_some_and(|slot| Arc::strong_count(slot) == 1) {
             slots.remove(&self.key);
@@ -87,7 +88,7 @@ mod tests {
         let (coalescer, passes) = (Coalescer::default(), AtomicU64::new(0));
         let results = join_all((0..5).map(|_| coalescer.run("vm", &(), counting(&passes)))).await;
         assert_eq!(results, [1, 2, 2, 2, 2]);
-        assert!(coalescer.slots.lock().unwrap().is_empty());
+        assert!(coalescer.slots.lock().is_empty());
     }
 
     #[tokio::test(start_paused = true)]

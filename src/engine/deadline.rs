@@ -5,20 +5,20 @@ use std::time::Duration;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-/// What a delivery stops doing, and after how many halves of its time limit.
+/// What a delivery stops doing, in the order in which it does.
 #[derive(Debug, Clone, Copy)]
 pub enum Cutoff {
     /// It goes on to no further resource.
-    NewWork = 2,
+    NewWork,
     /// It tries no write again, and waits for none.
-    Writes = 3,
+    Writes,
     /// It waits for no read.
-    Everything = 4,
+    Everything,
 }
 
 pub struct Deadline {
     began: Instant,
-    /// Absent where there is no topic to hand the rest to.
+    /// Absent where there is no topic to publish the rest to.
     limit: Option<Duration>,
     stopping: CancellationToken,
 }
@@ -29,11 +29,21 @@ impl Deadline {
     }
 
     fn at(&self, cutoff: Cutoff) -> Option<Instant> {
-        self.limit.map(|limit| self.began + limit * cutoff as u32 / 2)
+        let limit = self.limit?;
+        let after = match cutoff {
+            Cutoff::NewWork => limit,
+            Cutoff::Writes => limit + limit / 2,
+            Cutoff::Everything => limit * 2,
+        };
+        Some(self.began + after)
     }
 
     pub fn is_stopping(&self) -> bool {
         self.stopping.is_cancelled()
+    }
+
+    pub async fn stopped(&self) {
+        self.stopping.cancelled().await;
     }
 
     pub fn has_passed(&self, cutoff: Cutoff) -> bool {

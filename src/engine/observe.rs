@@ -9,7 +9,7 @@ use futures::{StreamExt, future::join_all, stream};
 use jiff::Timestamp;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
-use super::Engine;
+use super::services::Services;
 use crate::{
     cloud::{Cache, Freshness, next_step},
     model::{Action, Answer, Failure, Missed, Observation, Read, View},
@@ -30,7 +30,7 @@ pub enum Size {
 }
 
 pub struct Observer<'a> {
-    engine: &'a Engine,
+    services: &'a Services,
     pub view: View,
     /// Where reads that the engine does not cache are shared with other observers.
     shared: Option<&'a Cache>,
@@ -55,16 +55,21 @@ struct Requests {
     lists: BTreeMap<Read, Vec<Read>>,
 }
 
+/// Runs `ask` until it has all the reads that it wants. Those made since `since` are not made again.
+pub async fn answer<T>(services: &Services, since: Timestamp, ask: impl Fn(&View) -> T) -> Settled<T> {
+    Observer::new(services, None, Freshness { since, after: 0, accepts_failure: false }, Size::Sweep).settle(ask).await
+}
+
 impl<'a> Observer<'a> {
-    pub fn new(engine: &'a Engine, shared: Option<&'a Cache>, freshness: Freshness, size: Size) -> Self {
-        Self { engine, view: View::default(), shared, freshness, size, unlisted: HashSet::new() }
+    pub fn new(services: &'a Services, shared: Option<&'a Cache>, freshness: Freshness, size: Size) -> Self {
+        Self { services, view: View::default(), shared, freshness, size, unlisted: HashSet::new() }
     }
 
     /// Runs `ask` against the view, reading what it misses, until it misses nothing.
     pub async fn settle<T>(&mut self, ask: impl Fn(&View) -> T) -> Settled<T> {
         self.view.take_missed();
         loop {
-            let result = if self.size == Size::Small { ask(&self.view) } else { aside(|| ask(&self.view)) };
+            let result = if self.size == Size::Small { ask(&self.view) } else { without_blocking(|| ask(&self.view)) };
             let Missed { wanted, outdated, failures } = self.view.take_missed();
             if wanted.is_empty() && outdated.is_empty() {
                 let mut failures = Vec::from_iter(failures);
@@ -81,7 +86,7 @@ impl<'a> Observer<'a> {
     pub fn forget<'r>(&mut self, reads: impl IntoIterator<Item = &'r Read>) {
         let now = next_step();
         for read in reads {
-            self.engine.cache.forget(read);
+            self.services.cache.forget(read);
             self.view.forget(read.clone(), now);
         }
     }
@@ -161,7 +166,7 @@ impl<'a> Observer<'a> {
         if self.size == Size::Sweep && is_first_look && matches!(list, Read::Memberships(_) | Read::Managers(_)) {
             return true;
         }
-        let two_minutes_of_reads = self.engine.config.limits.reads_per_minute.get() as usize * 2;
+        let two_minutes_of_reads = self.services.config.limits.reads_per_minute.get() as usize * 2;
         let needed = match (matches!(list, Read::Listing(_)), known_length) {
             (true, Some(sets)) => sets / SETS_PER_NAME_READ,
             (true, None) => LIST_ABOVE * 10,
@@ -173,7 +178,7 @@ impl<'a> Observer<'a> {
 
     /// Makes a read, or shares one that began after everything that it is `for_reads` was forgotten.
     async fn fetch(&self, read: &Read, for_reads: &[Read]) -> Observation {
-        let Engine { cloud, cache, .. } = self.engine;
+        let Services { cloud, cache, .. } = self.services;
         let forgotten = for_reads.iter().filter_map(|read| self.view.forgotten_at(read)).max();
         let mut freshness = Freshness { after: forgotten.unwrap_or(0), ..self.freshness };
         if matches!(read, Read::Listing(_) | Read::Keys(_)) && self.size != Size::Sweep {
@@ -189,7 +194,7 @@ impl<'a> Observer<'a> {
 }
 
 /// Runs a long computation without holding up the server's other work.
-fn aside<T>(work: impl FnOnce() -> T) -> T {
+fn without_blocking<T>(work: impl FnOnce() -> T) -> T {
     if Handle::current().runtime_flavor() == RuntimeFlavor::MultiThread {
         tokio::task::block_in_place(work)
     } else {

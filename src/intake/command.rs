@@ -101,14 +101,6 @@ pub struct SweepPart {
     pub found_so_far: Option<String>,
 }
 
-impl SweepPart {
-    /// A part that begins now, and spends what was approved for the sweep of this name.
-    pub fn of_approved(approval: String) -> Self {
-        let (since, approval) = (Timestamp::now(), Some(approval));
-        Self { since, shared_keys: true, approval, cursor: None, remainder: None, found_so_far: None }
-    }
-}
-
 /// The places in which a sweep looks for projects.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

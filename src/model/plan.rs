@@ -132,6 +132,13 @@ pub enum Standing {
     InScope(ProjectId),
 }
 
+impl Standing {
+    /// The project, if it is in scope.
+    pub fn project(&self) -> Option<&ProjectId> {
+        if let Self::InScope(project) = self { Some(project) } else { None }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Plan {
     pub changes: Vec<Change>,

@@ -43,8 +43,7 @@ impl Review {
         );
         // What either plan could not see may show as a difference.
         new.failures.append(&mut old.failures);
-        new.later.append(&mut old.later);
-        new.unfinished |= old.unfinished;
+        new.left.merge(std::mem::take(&mut old.left));
         new.tidy();
         Self { changes, findings, whole: Whole { outcome: new, old_totals: Some(old.totals) } }
     }

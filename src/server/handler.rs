@@ -63,7 +63,7 @@ impl From<Outcome> for Response {
         let (status, outcome) = match &work {
             work if work.wants_retry() => (StatusCode::SERVICE_UNAVAILABLE, "retry"),
             work if !work.failures.is_empty() || !work.refusals.is_empty() => (StatusCode::OK, "failed"),
-            work if work.handed_on > 0 => (StatusCode::OK, "deferred"),
+            work if work.published > 0 => (StatusCode::OK, "deferred"),
             _ => (StatusCode::OK, "done"),
         };
         Self { status, outcome, reason: None, work: Some(work) }

@@ -72,7 +72,7 @@ async fn told_to_stop_a_sweep_finishes_the_writes_under_way_and_begins_no_more()
     };
     let (outcome, ()) = tokio::join!(sweep(&engine), stop);
     let written = sim.take_calls().iter().filter(|call| call.is_write).count();
-    assert!(outcome.unfinished && written < 100, "{written}");
+    assert!(outcome.left.is_unfinished() && written < 100, "{written}");
     assert_eq!((outcome.totals.applied, heard.applied.lock().unwrap().len()), (written, written));
     assert_eq!(heard.unconfirmed.lock().unwrap().len(), 0);
 }

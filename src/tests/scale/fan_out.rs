@@ -60,7 +60,7 @@ projects: [{{id: first, folder: 1}}, {{id: last, folder: 300}}]",
         json!(folders)
     );
     let (deployment, start) = (Deployment::new(&world, LABELS), Instant::now());
-    assert_eq!(deployment.deliver(&json!({"command": "sweep"})).await.handed_on, 2);
+    assert_eq!(deployment.deliver(&json!({"command": "sweep"})).await.published, 2);
     assert_eq!((deployment.sim.counts().total, deployment.sim.counts().rate_limited), (602, 0));
     assert!(start.elapsed().as_secs() < 70);
 }

@@ -48,7 +48,7 @@ impl Deployment {
         let (command, start) = (serde_json::from_value::<Command>(message.clone()).unwrap(), Instant::now());
         let outcome = self.engine.on_command(&command, &Origin::message("test".into())).await;
         assert!(start.elapsed() < DEADLINE, "{message} took {:?}", start.elapsed());
-        assert!(!outcome.wants_retry() || outcome.handed_on == 0, "{message} was refused and also continued");
+        assert!(!outcome.wants_retry() || outcome.published == 0, "{message} was refused and also continued");
         outcome
     }
 

@@ -1,0 +1,46 @@
+//! One message, or one run from the command line.
+
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
+
+use super::{deadline::Deadline, outcome::Reporting, request::Origin, services::Services};
+use crate::{model::Tracking, state::State};
+
+pub struct Delivery<'a> {
+    pub services: &'a Services,
+    pub origin: &'a Origin,
+    pub deadline: Deadline,
+    /// What a dry run has spent, which is no part of the real budgets.
+    pub dry_run_budgets: OnceLock<State>,
+    /// Present if somebody is waiting for the command.
+    pub tracking: Option<Tracking>,
+    /// The parts of that command which this delivery has published.
+    pub published_parts: Mutex<Vec<Tracking>>,
+}
+
+impl<'a> Delivery<'a> {
+    pub fn new(services: &'a Services, origin: &'a Origin) -> Self {
+        let limit = services.topic.as_ref().map(|_| services.time_limit);
+        Self {
+            services,
+            origin,
+            deadline: Deadline::new(limit, services.stopping.clone()),
+            dry_run_budgets: OnceLock::new(),
+            tracking: None,
+            published_parts: Mutex::default(),
+        }
+    }
+
+    pub fn has_topic(&self) -> bool {
+        self.services.topic.is_some()
+    }
+
+    pub fn cause(&self) -> &'a str {
+        &self.origin.cause
+    }
+
+    pub fn reporting(&self) -> Reporting<'a> {
+        Reporting { reporters: &self.services.reporters, cause: self.cause() }
+    }
+}

@@ -1,0 +1,174 @@
+//! The engine as the server and the command line see it.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use opentelemetry::metrics::Histogram;
+
+use super::{
+    commands::{self, Envelope},
+    events::{self, Throttled},
+    reversal,
+};
+use crate::{
+    archive::Archive,
+    cloud::{Freshness, SharedReads, Transport, pubsub::Queue},
+    config::Config,
+    engine::{
+        coalescer::Coalescer,
+        delivery::Delivery,
+        observe::{Observer, Settled, Size, answer},
+        outcome::Outcome,
+        request::{Detail, Job, Origin},
+        services::Services,
+    },
+    intake::{Command, Signal},
+    model::{Controls, History, Target, View},
+    policy::{self, Context, Retirement, Work, WritesSoFar},
+    state::State,
+};
+
+pub struct Engine {
+    services: Services,
+    /// By the command's JSON.
+    commands: Coalescer<String, Detail, Outcome>,
+    time_to_compliance: Histogram<f64>,
+}
+
+impl Engine {
+    pub fn new(config: Config, transport: Arc<dyn Transport>, topic: Option<Arc<dyn Queue>>) -> Self {
+        Self {
+            services: Services::new(config, transport, topic),
+            commands: Coalescer::default(),
+            time_to_compliance: (opentelemetry::global::meter("steward").f64_histogram("steward.time_to_compliance"))
+                .with_unit("s")
+                .with_description("From an audit entry's timestamp until its work was done")
+                .with_boundaries(vec![0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 300.0, 1800.0])
+                .build(),
+        }
+    }
+
+    /// Shares brakes, the pause and fights with the other instances that have this state.
+    pub fn with_state(mut self, state: Arc<State>) -> Self {
+        self.services.cloud = self.services.cloud.gated_by(state.clone());
+        self.services.state = state;
+        self
+    }
+
+    pub fn with_archive(mut self, archive: Archive) -> Self {
+        self.services.archive = archive;
+        self
+    }
+
+    /// For scenarios, whose notifications go nowhere.
+    #[cfg(feature = "sim")]
+    pub fn with_courier(mut self, courier: Arc<dyn crate::notify::Courier>) -> Self {
+        self.services.courier = courier;
+        self
+    }
+
+    /// For a server that refuses work after `deadline`. A delivery needs up to twice its time limit, and then publishes.
+    pub fn answering_within(mut self, deadline: Duration) -> Self {
+        self.services.time_limit = self.services.time_limit.min(deadline * 4 / 9);
+        self
+    }
+
+    /// For dry runs only: a read that is among `reads` is not made again.
+    pub fn sharing(mut self, reads: &SharedReads) -> Self {
+        self.services.cloud = self.services.cloud.sharing(reads);
+        self
+    }
+
+    pub fn waiting_while(mut self, is_log_backed_up: fn() -> bool) -> Self {
+        self.services.is_log_backed_up = is_log_backed_up;
+        self
+    }
+
+    #[cfg(all(test, feature = "sim"))]
+    pub fn reporting_also_to(mut self, reporter: Arc<dyn crate::engine::outcome::Reporter>) -> Self {
+        self.services.reporters.push(reporter);
+        self
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.services.config
+    }
+
+    pub fn policy_sha256(&self) -> &str {
+        &self.config().sha256
+    }
+
+    pub async fn controls(&self) -> Controls {
+        self.services.state.controls().await
+    }
+
+    /// From now on no write is begun. Those under way finish and are reported, and what is left is `unfinished`.
+    pub fn stop_writing(&self) {
+        self.services.stopping.cancel();
+    }
+
+    /// Stores what other instances do not know yet. Call it before the process ends.
+    pub async fn flush(&self) {
+        self.services.state.flush().await;
+    }
+
+    /// Images and addresses matter only to a rule that asks for them, and without one Steward may not read them.
+    pub fn is_concerned_with(&self, signal: &Signal) -> bool {
+        signal.targets.iter().any(|target| policy::is_followed(self.config(), target))
+    }
+
+    pub async fn on_event(&self, signal: &Signal) -> Result<Outcome, Throttled> {
+        if signal.targets.iter().filter_map(Target::project).any(|project| self.services.cloud.is_throttled(project)) {
+            return self.defer_event(signal).await;
+        }
+        let origin = Origin::message(signal.cause.clone());
+        let outcome = events::handle(&Delivery::new(&self.services, &origin), signal).await;
+        let is_done = outcome.failures.is_empty() && !outcome.wants_retry() && outcome.published == 0;
+        if let Some(time) = signal.time.filter(|_| is_done) {
+            self.time_to_compliance.record(Timestamp::now().duration_since(time).as_secs_f64().max(0.0), &[]);
+        }
+        Ok(outcome)
+    }
+
+    /// Publishes the whole event to the commands topic, where it delays no other project's events.
+    pub async fn defer_event(&self, signal: &Signal) -> Result<Outcome, Throttled> {
+        events::defer(&Delivery::new(&self.services, &Origin::message(signal.cause.clone())), signal).await
+    }
+
+    pub async fn on_command(&self, command: &Command, origin: &Origin) -> Outcome {
+        self.on_message(command, origin, &Envelope::default()).await
+    }
+
+    /// Equal commands that arrive together are run once, and publish one continuation between them.
+    pub async fn on_message(&self, command: &Command, origin: &Origin, envelope: &Envelope) -> Outcome {
+        let delivery = Delivery { tracking: envelope.tracking.clone(), ..Delivery::new(&self.services, origin) };
+        let handle = Box::pin(commands::handle(&delivery, command, &envelope.sent));
+        if matches!(command, Command::Pause(_) | Command::Resume(_)) {
+            // What these do depends on when each was sent, so no two are equal.
+            return handle.await;
+        }
+        self.commands.run(command.message(envelope.tracking.as_ref()).to_string(), &origin.detail, handle).await
+    }
+
+    pub async fn undo(&self, history: History, dry_run: bool, origin: &Origin) -> Outcome {
+        reversal::undo(&Delivery::new(&self.services, origin), history, dry_run).await
+    }
+
+    pub async fn retire(&self, retirement: &Retirement, dry_run: bool, origin: &Origin) -> Outcome {
+        reversal::retire(&Delivery::new(&self.services, origin), retirement, dry_run).await
+    }
+
+    /// Runs `ask` until it has all the reads that it wants. Those made since `since` are not made again.
+    pub async fn answer<T>(&self, since: Timestamp, ask: impl Fn(&View) -> T) -> Settled<T> {
+        answer(&self.services, since, ask).await
+    }
+
+    /// Puts a question about one target to the policies' code, and reads what the answer needs.
+    pub async fn inspect<T>(&self, target: Target, origin: &Origin, ask: impl Fn(&Context<'_>) -> T) -> T {
+        let (config, now, so_far) = (self.config(), Timestamp::now(), &WritesSoFar::default());
+        let request = &Job::new(Work::Target(target), origin).request;
+        let freshness = Freshness { since: now, after: 0, accepts_failure: false };
+        let mut observer = Observer::new(&self.services, None, freshness, Size::Small);
+        observer.settle(|view| ask(&Context { config, view, now, request, track: None, so_far })).await.result
+    }
+}

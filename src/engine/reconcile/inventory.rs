@@ -1,0 +1,47 @@
+//! The table of disks that a report shows, whether or not a rule selects them.
+
+use jiff::Timestamp;
+
+use crate::{
+    cloud::Freshness,
+    engine::{
+        deadline::Cutoff,
+        observe::{Observer, Size},
+        run::Run,
+    },
+    model::{Standing, Target},
+    policy::Work,
+    results::take_stock,
+};
+
+/// Adds the project's disks to the result. The tracks' lists will do, unless this sweep has changed something.
+pub async fn add_disks(run: &Run<'_>) {
+    let (standing, has_written) = {
+        let mut results = run.results();
+        (results.outcome().standing.clone(), results.outcome().totals.applied > 0)
+    };
+    let Standing::InScope(project) = standing else { return };
+    if matches!(run.job.request.work, Work::Target(Target::Key(_))) {
+        return;
+    }
+    let since = if has_written { Timestamp::now() } else { run.now };
+    let freshness = Freshness { since, after: 0, accepts_failure: false };
+    let mut observer = Observer::new(run.services, Some(&run.reads), freshness, Size::Sweep);
+    // The agent is granted that only for a snapshot rule. A report runs with a person's credentials.
+    let may_list_schedules = run.job.dry_run || !run.services.config.snapshots.is_empty();
+    let read = observer.settle(|view| match view.project(&project) {
+        Ok(found) if found.being_deleted => Vec::new(),
+        _ => take_stock(view, &project, may_list_schedules),
+    });
+    let settled = run.deadline.until(Cutoff::Everything, read).await;
+    run.results().add_to_result(|result| {
+        let Some(settled) = settled else { return result.add_gap("its disks were not listed in time") };
+        // A disk's row says so if its snapshots are unknown.
+        let of_disks = settled.failures.iter().filter(|failure| failure.method.starts_with("disks."));
+        of_disks.for_each(|failure| result.add_failed_read(failure));
+        result.disks = settled.result;
+        if let Work::Target(target) = &run.job.request.work {
+            result.keep_disks_of(&target.clone().in_project(&project).to_string());
+        }
+    });
+}

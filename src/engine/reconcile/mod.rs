@@ -1,0 +1,91 @@
+//! Runs one job, such as a VM or a project's sweep, by a pass on each of its tracks at once.
+
+mod conclude;
+mod inventory;
+mod pass;
+mod round;
+mod walk;
+
+use std::collections::BTreeMap;
+
+use futures::future::join_all;
+use jiff::Timestamp;
+use pass::Pass;
+use walk::Reached;
+
+use super::{
+    deadline::Cutoff,
+    delivery::Delivery,
+    outcome::Outcome,
+    request::{Job, Since, Wanted},
+    run::Run,
+};
+use crate::{
+    cloud::on_behalf_of,
+    model::{Cursor, Standing, Track},
+    results::SweepResult,
+};
+
+/// Equal jobs that arrive together are run once.
+pub async fn reconcile(delivery: &Delivery<'_>, job: Job) -> Outcome {
+    let work = &job.request.work;
+    let run = async { Box::pin(run_tracks(Run::new(&job, delivery))).await };
+    delivery.services.jobs.run(work.clone(), &job, on_behalf_of(work.project().cloned(), run)).await
+}
+
+async fn run_tracks(run: Run<'_>) -> Outcome {
+    let reached = join_all(run.tracks.iter().map(|&track| run_track(&run, track))).await;
+    let cursor = cursor(&run, &reached);
+    if run.job.wanted == Wanted::FindingsAndDisks && cursor.is_none() {
+        Box::pin(inventory::add_disks(&run)).await;
+    }
+    let (mut outcome, result) = std::mem::take(&mut *run.gathered.lock()).into_parts();
+    outcome.results = Vec::from_iter(result.and_then(|result| stamp(&run, result, &outcome.standing)));
+    outcome.left.cursor = cursor;
+    outcome
+}
+
+async fn run_track(run: &Run<'_>, track: Track) -> Reached {
+    let mut pass = Pass::new(run, track);
+    let work = async {
+        if run.job.request.work.can_be_large(&run.services.config) {
+            return Box::pin(pass.walk()).await;
+        }
+        pass.repair(None).await;
+        Reached::End
+    };
+    let reached = run.deadline.until(Cutoff::Everything, work).await;
+    run.end_first_walk(track);
+    reached.unwrap_or_else(|| {
+        run.results().left().whole_job = true;
+        run.results().add_to_result(|result| result.add_gap("Google did not answer in time"));
+        tracing::warn!(?track, cause = run.delivery.cause(), "Google did not answer in time");
+        Reached::Nowhere
+    })
+}
+
+/// Where a continuation would go on, if some track ran out of time.
+fn cursor(run: &Run<'_>, reached: &[Reached]) -> Option<Cursor> {
+    let mut tracks = BTreeMap::new();
+    for (&track, reached) in run.tracks.iter().zip(reached) {
+        match reached {
+            Reached::End => {}
+            Reached::Resource(next) => _ = tracks.insert(track, Some(next.clone())),
+            Reached::Nowhere => _ = tracks.insert(track, run.start_of(track).cloned()),
+        }
+    }
+    let ran_out_of_time = reached.iter().any(|reached| matches!(reached, Reached::Resource(_)));
+    ran_out_of_time.then_some(Cursor { tracks, stalls: 0 })
+}
+
+/// Says whose result it is, and from when. A project outside the scope has none.
+fn stamp(run: &Run<'_>, mut result: SweepResult, standing: &Standing) -> Option<SweepResult> {
+    match standing {
+        Standing::OutOfScope => return None,
+        Standing::InScope(project) => result.project = Some(project.clone()),
+        Standing::Unknown => {}
+    }
+    let finished = Timestamp::now();
+    let began = if let Since::Sweep(began) = run.job.since { began } else { finished };
+    Some(SweepResult { began, finished, policy_sha256: run.services.config.sha256.clone(), ..result })
+}

@@ -1,0 +1,90 @@
+//! What lasts as long as the process, and every piece of work uses.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    coalescer::Coalescer,
+    outcome::{Log, Outcome, Reporter},
+    request::Job,
+};
+use crate::{
+    archive::Archive,
+    cloud::{Cache, Cloud, Needs, Transport, WriteGate, pubsub::Queue},
+    config::{Config, Kind},
+    model::{FieldsRead, Hold},
+    notify::{Courier, Post},
+    policy::Work,
+    state::State,
+};
+
+/// Leaves time to read back and to publish the rest within Pub/Sub's ten minutes.
+const TIME_LIMIT: Duration = Duration::from_secs(240);
+
+pub struct Services {
+    pub config: Config,
+    pub cloud: Cloud,
+    pub cache: Cache,
+    pub state: Arc<State>,
+    pub archive: Archive,
+    pub courier: Arc<dyn Courier>,
+    pub jobs: Coalescer<Work, Job, Outcome>,
+    /// The commands topic. Without one, slow work is done in place or refused for now.
+    pub topic: Option<Arc<dyn Queue>>,
+    /// With a topic, how long a delivery goes on to further resources.
+    pub time_limit: Duration,
+    pub reporters: Vec<Arc<dyn Reporter>>,
+    pub stopping: CancellationToken,
+    /// While this is true no further resource is taken up, so that no write goes unlogged.
+    pub is_log_backed_up: fn() -> bool,
+}
+
+impl Services {
+    pub fn new(config: Config, transport: Arc<dyn Transport>, topic: Option<Arc<dyn Queue>>) -> Self {
+        let cloud = Cloud::new(transport, config.limits.reads_per_minute, config.limits.writes_per_minute);
+        let state = Arc::new(State::in_memory());
+        Self {
+            cloud: cloud.keeping(needs(&config)).gated_by(state.clone()),
+            state,
+            archive: Archive::in_memory(),
+            courier: Arc::new(Post::default()),
+            config,
+            cache: Cache::default(),
+            jobs: Coalescer::default(),
+            topic,
+            time_limit: TIME_LIMIT,
+            reporters: vec![Arc::new(Log::new())],
+            stopping: CancellationToken::new(),
+            is_log_backed_up: || false,
+        }
+    }
+
+    /// How long the store, or a notification, may hold up a delivery.
+    pub fn timeout(&self) -> Duration {
+        self.time_limit / 8
+    }
+}
+
+impl WriteGate for State {
+    fn hold(&self) -> BoxFuture<'_, Option<Hold>> {
+        Box::pin(async { self.controls().await.hold() })
+    }
+}
+
+/// What the file's selectors read.
+pub fn needs(config: &Config) -> Needs {
+    let of = |kind| config.fields_read(kind);
+    let mut any = FieldsRead::default();
+    Kind::ALL.into_iter().for_each(|kind| any.extend(&of(kind)));
+    Needs {
+        instance: of(Kind::Instance),
+        disk: of(Kind::Disk),
+        snapshot: of(Kind::Snapshot),
+        image: of(Kind::Image),
+        address: of(Kind::Address),
+        manager: of(Kind::InstanceGroup),
+        project_metadata: any.metadata_keys,
+    }
+}

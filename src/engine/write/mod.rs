@@ -1,0 +1,14 @@
+//! Whether a write may go now, and whether it happened.
+
+mod batches;
+pub mod budget;
+mod execute;
+mod fights;
+mod holds;
+mod tracker;
+
+pub use batches::Attempt;
+pub use execute::execute;
+pub use fights::PendingWrite;
+pub use holds::hold_what_may_not_go;
+pub use tracker::WriteTracker;
