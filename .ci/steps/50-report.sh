@@ -14,5 +14,5 @@ if ! is_isolated; then
 fi
 enter
 
-cat src/report/page/{view,columns,tables}.js | "$NODE" --check
+cat src/tools/report/page/{view,columns,tables}.js | "$NODE" --check
 TMPDIR=$HOME "$NODE" --test --test-reporter=spec tests/browser/report.test.js

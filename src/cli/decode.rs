@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::{options::Output, output::print};
 use crate::{
-    decode::{interpret, messages},
-    input::read_text,
+    config::input::read_text,
+    intake::exported::{interpret, messages},
 };
 
 /// A day of a large organization's entries.

@@ -6,9 +6,9 @@ use console::style;
 use miette::IntoDiagnostic;
 
 use super::{output::print, render};
-use crate::{
+use crate::sim::{
     demo::{self, Scene},
-    sim::{Sim, World},
+    google::{Sim, World},
 };
 
 pub async fn run() -> miette::Result<ExitCode> {

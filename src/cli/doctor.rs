@@ -10,9 +10,9 @@ use super::{
 };
 use crate::{
     config::Mode,
-    doctor::{self, Check, Report, Status},
     engine::word,
-    text::{count, plain},
+    model::text::{count, plain},
+    tools::doctor::{self, Check, Report, Status},
 };
 
 /// As for `plan --check`: the command worked, and found something.

@@ -12,10 +12,9 @@ use super::{
 };
 use crate::{
     engine::word,
-    explain::{AboutRule, Explanation, Said, explain},
-    model::Target,
+    model::{Target, text::plain},
     policy::Evaluation,
-    text::plain,
+    tools::explain::{AboutRule, Explanation, Said, explain},
 };
 
 #[derive(clap::Args)]

@@ -13,7 +13,7 @@ use super::{options::ConfigFile, output::print, questions};
 use crate::{
     config::{Config, KeyTemplate, LabelGlob, Name},
     model::{Number, ProjectId, ZoneRef},
-    starter::{Answers, Provider, checked},
+    tools::init::{Answers, Provider, checked},
 };
 
 #[derive(clap::Args)]

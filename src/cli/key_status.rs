@@ -11,9 +11,11 @@ use super::{
     source::Files,
 };
 use crate::{
-    key_status::KeyStatus,
-    model::{KeyName, Target},
-    text::{count, plain},
+    model::{
+        KeyName, Target,
+        text::{count, plain},
+    },
+    tools::key_status::KeyStatus,
 };
 
 const STILL_IN_USE: u8 = 3;

@@ -7,8 +7,8 @@ use console::strip_ansi_codes;
 use super::{render, review};
 use crate::{
     engine::word,
-    review::{Difference, Effect, Entry, Summary},
-    text::{clip, count, plain},
+    model::text::{clip, count, plain},
+    tools::review::{Difference, Effect, Entry, Summary},
 };
 
 /// GitHub takes a comment of 65,536 characters. The parts' limits leave room for headings, and for a job's own words.

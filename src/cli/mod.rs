@@ -36,10 +36,10 @@ mod progress;
 mod questions;
 mod render;
 mod request;
+mod reversal;
 mod review;
 mod signals;
 mod source;
-mod taking_back;
 mod to_the_end;
 mod waiting;
 

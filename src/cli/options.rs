@@ -9,12 +9,11 @@ use miette::IntoDiagnostic;
 use reqwest::Url;
 
 use crate::{
-    archive::Archive,
     cloud::{Http, pubsub::Queue},
-    config::{Config, MAX_FILE_BYTES},
+    config::{Config, MAX_FILE_BYTES, input::read_text},
     engine::Engine,
-    input::read_text,
-    state::{State, StoreLocation},
+    model::StoreLocation,
+    store::{State, archive::Archive},
 };
 
 /// Beside the policy file.

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     engine::{Engine, Origin, Outcome},
-    review::{Review, share_one_reading},
+    tools::review::{Review, share_one_reading},
 };
 
 const DRIFT: u8 = 3;

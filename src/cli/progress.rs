@@ -4,7 +4,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::{engine::Watcher, model::ProjectId};
 
-/// Drawn on standard error, and only on a terminal.
+/// Spent on standard error, and only on a terminal.
 #[derive(Debug)]
 pub struct SweepProgressBar(ProgressBar);
 

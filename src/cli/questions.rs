@@ -5,7 +5,7 @@ use dialoguer::{Input, Result};
 use crate::{
     config::{KeyTemplate, LabelGlob},
     model::{Number, ProjectId, ZoneRef},
-    starter::{Answers, checked},
+    tools::init::{Answers, checked},
 };
 
 const NONE: &str = "none";

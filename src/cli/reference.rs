@@ -5,7 +5,7 @@ use std::{path::PathBuf, process::ExitCode};
 use clap::{Arg, Command};
 
 use super::output::write_file;
-use crate::reference::{self, ArgumentHelp, CommandHelp};
+use crate::tools::reference::{self, ArgumentHelp, CommandHelp};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,10 +6,11 @@ use console::style;
 use serde_json::Value;
 
 use crate::{
-    engine::{Outcome, Projects, Record, Status, ToApprove, Totals},
-    model::{Failure, Finding, Hold, PolicyName, ProjectId, Skip},
-    notify::Notification,
-    text::{count, plain},
+    engine::{Outcome, Projects, Record, Status, ToApprove, Totals, notify::Notification},
+    model::{
+        Failure, Finding, Hold, PolicyName, ProjectId, Skip,
+        text::{count, plain},
+    },
 };
 
 pub fn source(policy: Option<PolicyName>, rule: Option<&str>) -> String {

@@ -12,11 +12,9 @@ use super::{
     source::Files,
 };
 use crate::{
-    config::{Config, LabelKey, MAX_FILE_BYTES},
-    input::read_text,
-    model::Target,
-    report::{Options, Report, Survey, Table},
-    text::plain,
+    config::{Config, LabelKey, MAX_FILE_BYTES, input::read_text},
+    model::{Target, text::plain},
+    tools::report::{Options, Report, Survey, Table},
 };
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use super::taking_back::TakingBack;
+use super::reversal::Reversal;
 use crate::policy::Retirement;
 
 #[derive(clap::Args)]
@@ -11,7 +11,7 @@ pub struct Args {
     #[arg(long)]
     keep_records: bool,
     #[command(flatten)]
-    common: TakingBack,
+    common: Reversal,
 }
 
 pub async fn run(Args { keep_records, common }: Args) -> miette::Result<ExitCode> {

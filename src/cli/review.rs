@@ -7,9 +7,11 @@ use console::style;
 use super::render;
 use crate::{
     engine::Record,
-    model::{Failure, Finding},
-    review::{ChangeGroup, Effect, Entry, FindingGroup, Review, Summary, Whole},
-    text::{clip, count, plain},
+    model::{
+        Failure, Finding,
+        text::{clip, count, plain},
+    },
+    tools::review::{ChangeGroup, Effect, Entry, FindingGroup, Review, Summary, Whole},
 };
 
 /// Of what an example says, after its resource.

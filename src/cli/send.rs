@@ -12,13 +12,11 @@ use super::{
     waiting::Progress,
 };
 use crate::{
-    archive::Receipts,
     cloud::pubsub::{Queue, Topic},
-    config::{Heading, MAX_FILE_BYTES},
-    input::read_text,
+    config::{Heading, MAX_FILE_BYTES, input::read_text},
     intake::{Command, PauseWrites},
     model::{StoreLocation, TopicName, Tracking},
-    state::State,
+    store::{State, archive::Receipts},
 };
 
 #[derive(clap::Args)]

@@ -13,10 +13,10 @@ use super::{
 use crate::{
     cloud::pubsub::{Queue, Topic},
     config::{Config, Destination, Mode},
+    engine::notify,
     model::{StoreLocation, SubscriptionName, TopicName},
-    notify,
     server::{self, GOOGLE_KEYS, Route, Settings, Verifier},
-    state::probe,
+    store::probe,
     telemetry::{Export, LogFormat},
 };
 

@@ -8,10 +8,12 @@ use tokio::net::TcpListener;
 
 use super::{options::http_url, output::print, signals::stop_on_signal};
 use crate::{
-    demo,
-    input::read_text,
-    offline::{MAX_WORLD_BYTES, read_world},
-    sim::{Sim, World},
+    config::input::read_text,
+    sim::{
+        demo,
+        google::{Sim, World},
+        offline::{MAX_WORLD_BYTES, read_world},
+    },
 };
 
 #[derive(clap::Args)]

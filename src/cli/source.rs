@@ -5,8 +5,11 @@ use std::path::PathBuf;
 
 use super::options::Connection;
 #[cfg(feature = "sim")]
-use crate::offline::{Offline, read_world};
-use crate::{config::Config, engine::Engine};
+use crate::{
+    config::Config,
+    engine::Engine,
+    sim::offline::{Offline, read_world},
+};
 
 #[derive(clap::Args)]
 pub struct Files {

@@ -10,8 +10,8 @@ use super::{
     output::{print, print_json, write_file},
 };
 use crate::{
-    scenario::{Verdict, junit},
-    text::{count, plain},
+    model::text::{count, plain},
+    sim::scenario::{Verdict, junit},
 };
 
 /// Of one step, on a terminal. JSON and JUnit have them all.

@@ -4,11 +4,11 @@ use std::{path::PathBuf, process::ExitCode};
 
 use jiff::{Span, SpanRelativeTo, Timestamp, civil::Date, tz::TimeZone};
 
-use super::taking_back::TakingBack;
+use super::reversal::Reversal;
 use crate::{
-    history::{Filter, MAX_FILE_BYTES, Reader},
-    input::read_lossy,
-    text::count,
+    config::input::read_lossy,
+    model::text::count,
+    tools::history::{Filter, MAX_FILE_BYTES, Reader},
 };
 
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = time)]
     since: Option<Timestamp>,
     #[command(flatten)]
-    common: TakingBack,
+    common: Reversal,
 }
 
 fn time(text: &str) -> Result<Timestamp, String> {

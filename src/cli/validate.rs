@@ -9,10 +9,8 @@ use super::{
     output::{print, print_json},
 };
 use crate::{
-    config::{Config, MAX_FILE_BYTES, Mode, Problems},
-    input::read_text,
-    model::PolicyName,
-    text::count,
+    config::{Config, MAX_FILE_BYTES, Mode, Problems, input::read_text},
+    model::{PolicyName, text::count},
 };
 
 #[derive(clap::Args)]

@@ -6,10 +6,14 @@ use futures::{StreamExt, stream};
 use serde::Serialize;
 
 use crate::{
-    archive::{Receipt, Receipts},
-    model::Tracking,
-    state::{Found, Unreachable},
-    text::{count, plain},
+    model::{
+        Tracking,
+        text::{count, plain},
+    },
+    store::{
+        Found, Unreachable,
+        archive::{Receipt, Receipts},
+    },
 };
 
 const POLL: Duration = Duration::from_secs(1);

@@ -15,7 +15,7 @@ use google_cloud_auth::{
 use tokio::time::Instant;
 
 /// The library waits for a token for ever.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 /// Every call meets the same failure, and must not each ask the token server again.
 const REBUILD_EVERY: Duration = Duration::from_secs(5);
 
@@ -52,14 +52,14 @@ impl Renewing {
 
 impl CredentialsProvider for Renewing {
     async fn headers(&self, extensions: Extensions) -> Result<CacheableResource<HeaderMap>, CredentialsError> {
-        let cause = match tokio::time::timeout(PATIENCE, self.current().headers(extensions)).await {
+        let cause = match tokio::time::timeout(TIMEOUT, self.current().headers(extensions)).await {
             Ok(Ok(headers)) => return Ok(headers),
             // The error's own text leaves out its cause, so an expired login and a refused impersonation read alike.
             Ok(Err(error)) => {
                 let chain = std::iter::successors(Some(&error as &dyn Error), |&it| it.source());
                 chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
             }
-            Err(_) => format!("no token came in {} seconds", PATIENCE.as_secs()),
+            Err(_) => format!("no token came in {} seconds", TIMEOUT.as_secs()),
         };
         self.rebuild();
         // OAuth's code for a refresh token that has expired or been revoked.

@@ -4,7 +4,7 @@ use reqwest::Method;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
-use super::{Call, Cloud, operations::Patience};
+use super::{Call, Cloud, operations::Polling};
 use crate::model::{Api, Failure, FailureKind, NetworkRef, RecordChange, RecordSet, Zone, ZoneRef, is_number};
 
 /// Google's limits on one change: additions, deletions, and bytes of data in both together.
@@ -117,9 +117,9 @@ impl Cloud {
         })?;
         let unknown =
             |why: String| call.failure(FailureKind::Unknown, format!("the change's outcome is unknown: {why}"));
-        let mut patience = Patience::new();
+        let mut polling = Polling::new();
         while change.status != "done" {
-            if !is_number(&change.id) || !patience.pause().await {
+            if !is_number(&change.id) || !polling.pause().await {
                 return Err(unknown("it is still pending".into()));
             }
             let poll = Call::get(Api::Dns, "changes.get", Some(&zone.project), format!("{zone}/changes/{}", change.id));

@@ -13,12 +13,12 @@ const FIELDS: &str = "name,status,zone,region,error,httpErrorStatusCode";
 const GIVE_UP_AFTER: Duration = Duration::from_secs(600);
 
 /// Paces the questions about a write under way. Even `wait` may return at once.
-pub(super) struct Patience {
+pub(super) struct Polling {
     start: Instant,
     next: Duration,
 }
 
-impl Patience {
+impl Polling {
     pub fn new() -> Self {
         Self { start: Instant::now(), next: Duration::ZERO }
     }
@@ -77,9 +77,9 @@ impl Cloud {
         let unknown =
             |why: String| call.failure(FailureKind::Unknown, format!("its operation's outcome is unknown: {why}"));
         let mut operation: Operation = self.call(&call).await?;
-        let mut patience = Patience::new();
+        let mut polling = Polling::new();
         while operation.status != "DONE" {
-            if !patience.pause().await {
+            if !polling.pause().await {
                 return Err(unknown(format!("{} is still running", operation.name)));
             }
             let path = operation.path(project).ok_or_else(|| unknown("it has no usable name".into()))?;

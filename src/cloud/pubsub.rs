@@ -16,7 +16,7 @@ use super::credentials::application_default;
 use crate::model::{SubscriptionName, TopicName};
 
 /// The library retries for as long as it is left to, and says nothing meanwhile.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 #[error("{name}: {problem}")]
@@ -43,7 +43,7 @@ fn emulator() -> Option<String> {
 
 fn unreachable(name: impl Display) -> PubSubError {
     let broker = emulator().map_or("pubsub.googleapis.com".into(), |host| format!("the emulator at {host}"));
-    PubSubError::new(name, format!("no answer from {broker} in {} seconds", PATIENCE.as_secs()))
+    PubSubError::new(name, format!("no answer from {broker} in {} seconds", TIMEOUT.as_secs()))
 }
 
 fn credentials(name: impl Display) -> Result<Credentials, PubSubError> {
@@ -87,7 +87,7 @@ impl Topic {
         TraceContextPropagator::new().inject_context(&tracing::Span::current().context(), &mut attributes);
         attributes.retain(|_, value| !value.is_empty());
         let sent = self.publisher.publish(Message::new().set_data(data).set_attributes(attributes));
-        let result = tokio::time::timeout(PATIENCE, sent).await.map_err(|_| unreachable(&self.name))?;
+        let result = tokio::time::timeout(TIMEOUT, sent).await.map_err(|_| unreachable(&self.name))?;
         result.map_err(|error| PubSubError::new(&self.name, error))
     }
 }
@@ -108,7 +108,7 @@ pub async fn subscriber(name: &SubscriptionName) -> Result<Subscriber, PubSubErr
 pub async fn probe(name: &SubscriptionName) -> Result<(), PubSubError> {
     use google_cloud_gax::error::rpc::Code;
     let admin = connect!(google_cloud_pubsub::client::SubscriptionAdmin::builder(), name, credentials(name)?)?;
-    let answer = tokio::time::timeout(PATIENCE, admin.get_subscription().set_subscription(name.to_string()).send());
+    let answer = tokio::time::timeout(TIMEOUT, admin.get_subscription().set_subscription(name.to_string()).send());
     match answer.await.map_err(|_| unreachable(name))? {
         Ok(_) => Ok(()),
         Err(error) => match error.status().map(|status| status.code) {

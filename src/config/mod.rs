@@ -6,9 +6,11 @@ mod excerpt;
 mod heading;
 mod hiding;
 mod index;
+pub mod input;
 mod rollout;
 mod rules;
 mod scalars;
+pub mod schema;
 mod selector;
 mod template;
 #[cfg(test)]

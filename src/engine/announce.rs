@@ -3,13 +3,18 @@
 use futures::future::join_all;
 use jiff::Timestamp;
 
-use super::{delivery::Delivery, observe::answer, outcome::Outcome, services::Services};
+use super::{
+    delivery::Delivery,
+    notify::{News, Notification, Notifier, Place},
+    observe::answer,
+    outcome::Outcome,
+    services::Services,
+};
 use crate::{
     intake::TestNotify,
     model::{ProjectId, Seen, View},
-    notify::{News, Notification, Notifier, Place},
     policy::scope,
-    results::SweepResult,
+    store::results::SweepResult,
 };
 
 pub async fn sweep(delivery: &Delivery<'_>, result: &SweepResult) -> Vec<Notification> {
@@ -79,6 +84,6 @@ async fn notify(delivery: &Delivery<'_>, news: &News<'_>) -> Vec<Notification> {
 }
 
 fn notifier<'a>(delivery: &Delivery<'a>) -> Notifier<'a> {
-    let Services { config, archive, courier, .. } = delivery.services;
-    Notifier { config, archive, courier, patience: delivery.services.timeout(), cause: delivery.cause() }
+    let Services { config, archive, sender, .. } = delivery.services;
+    Notifier { config, archive, sender, timeout: delivery.services.timeout(), cause: delivery.cause() }
 }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use parking_lot::Mutex;
 
 use super::{deadline::Deadline, outcome::Reporting, request::Origin, services::Services};
-use crate::{model::Tracking, state::State};
+use crate::{model::Tracking, store::State};
 
 pub struct Delivery<'a> {
     pub services: &'a Services,

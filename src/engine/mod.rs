@@ -12,6 +12,7 @@ mod coalescer;
 mod deadline;
 mod delivery;
 mod dispatch;
+pub mod notify;
 mod observe;
 mod outcome;
 mod reconcile;

@@ -7,17 +7,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     coalescer::Coalescer,
+    notify::{Post, Sender},
     outcome::{Log, Outcome, Reporter},
     request::Job,
 };
 use crate::{
-    archive::Archive,
     cloud::{Cache, Cloud, Needs, Transport, WriteGate, pubsub::Queue},
     config::{Config, Kind},
     model::{FieldsRead, Hold},
-    notify::{Courier, Post},
     policy::Work,
-    state::State,
+    store::{State, archive::Archive},
 };
 
 /// Leaves time to read back and to publish the rest within Pub/Sub's ten minutes.
@@ -29,7 +28,7 @@ pub struct Services {
     pub cache: Cache,
     pub state: Arc<State>,
     pub archive: Archive,
-    pub courier: Arc<dyn Courier>,
+    pub sender: Arc<dyn Sender>,
     pub jobs: Coalescer<Work, Job, Outcome>,
     /// The commands topic. Without one, slow work is done in place or refused for now.
     pub topic: Option<Arc<dyn Queue>>,
@@ -49,7 +48,7 @@ impl Services {
             cloud: cloud.keeping(needs(&config)).gated_by(state.clone()),
             state,
             archive: Archive::in_memory(),
-            courier: Arc::new(Post::default()),
+            sender: Arc::new(Post::default()),
             config,
             cache: Cache::default(),
             jobs: Coalescer::default(),

@@ -7,6 +7,7 @@ mod cloud_event;
 mod command;
 mod entry;
 mod envelope;
+pub mod exported;
 mod lenient;
 #[cfg(test)]
 mod tests;

@@ -20,6 +20,7 @@ mod schedule;
 mod store;
 mod suppose;
 mod target;
+pub mod text;
 mod tracking;
 mod view;
 

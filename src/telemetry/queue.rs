@@ -32,7 +32,7 @@ struct State {
 
 /// How long to wait for the reader.
 #[derive(Clone, Copy)]
-pub struct Patience {
+pub struct Polling {
     pub without_progress: Duration,
     pub in_all: Duration,
 }
@@ -87,11 +87,11 @@ impl Queue {
     }
 
     /// Returns whether everything was written.
-    pub fn wait_until_written(&self, patience: Patience) -> bool {
-        let deadline = Instant::now() + patience.in_all;
+    pub fn wait_until_written(&self, polling: Polling) -> bool {
+        let deadline = Instant::now() + polling.in_all;
         let mut state = self.state();
         while !state.is_writer_asleep {
-            let limit = deadline.saturating_duration_since(Instant::now()).min(patience.without_progress);
+            let limit = deadline.saturating_duration_since(Instant::now()).min(polling.without_progress);
             let (woken, wait) = self.progressed.wait_timeout(state, limit).unwrap_or_else(PoisonError::into_inner);
             state = woken;
             if wait.timed_out() || limit.is_zero() {
@@ -138,7 +138,7 @@ mod tests {
         time::Duration,
     };
 
-    use super::{Patience, Queue};
+    use super::{Polling, Queue};
 
     const LINE_BYTES: usize = 100;
 
@@ -155,16 +155,16 @@ mod tests {
         (queue, BufReader::new(reader))
     }
 
-    fn patience(limit: Duration) -> Patience {
-        Patience { without_progress: limit, in_all: limit }
+    fn polling(limit: Duration) -> Polling {
+        Polling { without_progress: limit, in_all: limit }
     }
 
     #[test]
     fn a_reader_that_lags_gets_every_line_in_order() {
         let (queue, reader) = filled(50_000, 40_000);
-        assert!(queue.is_backed_up() && !queue.wait_until_written(patience(Duration::from_millis(10))));
+        assert!(queue.is_backed_up() && !queue.wait_until_written(polling(Duration::from_millis(10))));
         let read = std::thread::spawn(|| reader.lines().take(40_000).map(|it| it.unwrap() + "\n").collect::<String>());
-        assert!(queue.wait_until_written(patience(Duration::from_secs(120))) && !queue.is_backed_up());
+        assert!(queue.wait_until_written(polling(Duration::from_secs(120))) && !queue.is_backed_up());
         assert!(read.join().unwrap() == (0..40_000).map(line).collect::<String>());
     }
 
@@ -179,6 +179,6 @@ mod tests {
     fn a_closed_pipe_holds_nothing_up() {
         let (queue, reader) = filled(50_000, 40_000);
         drop(reader);
-        assert!(queue.wait_until_written(patience(Duration::from_secs(120))));
+        assert!(queue.wait_until_written(polling(Duration::from_secs(120))));
     }
 }

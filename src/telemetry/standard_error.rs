@@ -6,13 +6,12 @@ use std::{
     time::Duration,
 };
 
-use super::queue::{Patience, Queue};
+use super::queue::{Polling, Queue};
 
 /// `change applied` lines are the record of what Steward did. This holds about 100,000 of them.
 const QUEUE_BYTES: usize = 64 << 20;
 /// Cloud Run kills ten seconds after SIGTERM, and unfinished work can take seven of them.
-const PATIENCE_AT_EXIT: Patience =
-    Patience { without_progress: Duration::from_secs(2), in_all: Duration::from_secs(8) };
+const TIMEOUT_AT_EXIT: Polling = Polling { without_progress: Duration::from_secs(2), in_all: Duration::from_secs(8) };
 
 static QUEUE: OnceLock<Queue> = OnceLock::new();
 
@@ -41,7 +40,7 @@ pub fn log_is_backed_up() -> bool {
 }
 
 pub(super) fn flush() -> Result<(), LogStuck> {
-    if QUEUE.get().is_none_or(|queue| queue.wait_until_written(PATIENCE_AT_EXIT)) { Ok(()) } else { Err(LogStuck) }
+    if QUEUE.get().is_none_or(|queue| queue.wait_until_written(TIMEOUT_AT_EXIT)) { Ok(()) } else { Err(LogStuck) }
 }
 
 /// Takes one whole line with each write.

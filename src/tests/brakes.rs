@@ -10,8 +10,8 @@ use super::rig::{DNS, Direct, LABELS, SNAPSHOTS, column, config, simulator};
 use crate::{
     engine::{Detail, Engine, Origin},
     model::BrakeKind,
-    sim::Sim,
-    state::State,
+    sim::google::Sim,
+    store::State,
 };
 
 /// Three projects of four VMs.

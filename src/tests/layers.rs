@@ -1,128 +1,125 @@
-//! Each module may use only what `ARCHITECTURE.md` allows it, and no imports form a cycle. The pure modules do no I/O,
-//! and only the ways in and out know of flags or a terminal.
+//! Each module uses only what `ARCHITECTURE.md` allows it, and imports form no cycle. The pure modules do no I/O, and only
+//! the ways in and out know of flags or a terminal.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
+    sync::LazyLock,
 };
 
 use regex::Regex;
 
-/// Each top-level module, and the others that it may use. `cli` and `tests` may use them all.
+/// Each module, and the others that it may use. `cli` and `tests` may use them all.
 const LAYERS: &[(&str, &[&str])] = &[
     ("model", &[]),
     ("config", &["model"]),
-    ("policy", &["model", "config", "text"]),
+    ("policy", &["model", "config"]),
     ("intake", &["model"]),
     ("cloud", &["model"]),
-    ("state", &["model", "cloud"]),
-    ("results", &["model", "config", "text"]),
-    ("archive", &["model", "results", "state"]),
-    ("notify", &["model", "config", "cloud", "state", "results", "archive", "text"]),
-    ("engine", &["model", "config", "policy", "intake", "cloud", "state", "results", "archive", "notify"]),
+    ("store", &["model", "config", "cloud"]),
+    ("engine", &["model", "config", "policy", "intake", "cloud", "store"]),
     ("telemetry", &[]),
-    ("server", &["model", "config", "policy", "intake", "cloud", "engine", "telemetry"]),
-    ("text", &[]),
-    ("input", &[]),
-    ("schema", &[]),
-    ("report", &["model", "config", "intake", "state", "results", "archive", "engine", "text"]),
-    ("review", &["model", "config", "cloud", "engine"]),
-    ("explain", &["model", "policy", "intake", "cloud", "engine"]),
-    ("key_status", &["model", "policy", "engine"]),
-    ("doctor", &["model", "config", "policy", "cloud", "state", "notify", "text"]),
-    ("starter", &["model", "config"]),
-    ("history", &["model", "text"]),
-    ("decode", &["intake"]),
-    ("reference", &["config", "intake", "engine", "schema"]),
-    ("sim", &[]),
-    ("loopback", &["config", "cloud", "engine", "server", "sim"]),
-    ("offline", &["model", "config", "engine", "input", "sim", "loopback"]),
-    ("scenario", &["model", "config", "intake", "archive", "notify", "engine", "text", "input", "sim", "offline"]),
-    ("demo", &["config", "history", "intake", "engine", "server", "sim", "loopback"]),
+    ("server", &["model", "intake", "cloud", "engine", "telemetry"]),
+    ("tools", &["model", "config", "policy", "intake", "cloud", "store", "engine"]),
+    ("sim", &["model", "config", "intake", "cloud", "store", "engine", "server", "tools"]),
 ];
+/// From the top down. The files beside them are below them all.
+const ENGINE_PARTS: [&str; 3] = ["dispatch", "reconcile", "write"];
+/// The folders whose files may import each other in a cycle, because their types refer to each other.
+const MAY_HAVE_CYCLES: &[&str] = &[];
 const PURE: [&str; 3] = ["model", "config", "policy"];
+const READS_FILES: &str = "config::input";
 const WAYS_IN_AND_OUT: [&str; 3] = ["cli", "server", "telemetry"];
 
-const IO: &str = r"\b(tokio|tokio_util|reqwest|axum|futures|tracing|opentelemetry|moka|governor|backon|fastrand|google_cloud_\w+|fs|env|process|io|thread)::|\b(async|await|TcpStream|TcpListener|UdpSocket|SystemTime|Instant|Timestamp::now|Zoned::now)\b|\be?print(ln)?!";
+const IO: &str = r"\b(tokio|tokio_util|reqwest|axum|futures|tracing|opentelemetry|backon|fastrand|google_cloud_\w+|fs|env|process|io|thread)::|\b(async|await|TcpStream|TcpListener|UdpSocket|SystemTime|Instant|Timestamp::now|Zoned::now)\b|\be?print(ln)?!";
 const TERMINAL: &str =
     r"\b(clap|clap_complete|console|dialoguer|indicatif)::|\b(stdout|stderr|ExitCode)\b|\be?print(ln)?!";
 
+type ModulePath = Vec<String>;
 /// Each module's name, and the names of those that it imports.
 type Graph = BTreeMap<String, BTreeSet<String>>;
 
-fn src() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("src")
-}
+/// Each source file by its module's path, without its tests, comments and strings.
+static SOURCES: LazyLock<BTreeMap<ModulePath, String>> = LazyLock::new(|| {
+    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let noise = Regex::new(r#"(?s)"(\\.|[^"\\])*"|'"'|//[^\n]*"#).unwrap();
+    let source = |file: PathBuf| {
+        let stem = file.strip_prefix(&src).unwrap().with_extension("");
+        let module: ModulePath = stem.iter().map(|it| it.to_str().unwrap().into()).filter(|it| it != "mod").collect();
+        let text = std::fs::read_to_string(&file).unwrap();
+        (module, noise.replace_all(text.split("#[cfg(test)]\nmod tests {").next().unwrap(), "").into())
+    };
+    let is_product = |(module, _): &(ModulePath, _)| !module.iter().any(|it| it == "tests" || it == "main");
+    rust_files(&src).into_iter().map(source).filter(is_product).collect()
+});
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path())
-}
-
-fn stem(path: &Path) -> String {
-    path.file_stem().unwrap().to_str().unwrap().into()
-}
-
-/// The source files at or below a path, without those of unit tests.
-fn sources(path: &Path) -> Vec<PathBuf> {
-    if path.is_dir() {
-        return entries(path).flat_map(|inner| sources(&inner)).collect();
-    }
-    let is_source = path.extension().is_some_and(|it| it == "rs") && !path.ends_with("tests.rs");
-    if is_source { vec![path.into()] } else { Vec::new() }
-}
-
-/// The source files of each top-level module but this one's.
-fn modules() -> BTreeMap<String, Vec<PathBuf>> {
-    let src = src();
-    let all = entries(&src).map(|path| (stem(&path), sources(&path)));
-    all.filter(|(name, files)| name != "main" && name != "tests" && !files.is_empty()).collect()
-}
-
-/// A file without its tests, comments and strings.
-fn code(file: &Path) -> String {
-    let text = std::fs::read_to_string(file).unwrap();
-    let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-    Regex::new(r#"(?s)"(\\.|[^"\\])*"|'"'|//[^\n]*"#).unwrap().replace_all(code, "").into()
-}
-
-/// The first name of each path that starts with `prefix`: `a` and `c` for `crate::{a::b, c::{d, e}}`.
-fn names_after(prefix: &str, code: &str) -> BTreeSet<String> {
-    let token = Regex::new(r"\w+|[{},*]").unwrap();
-    let mut names = BTreeSet::new();
-    for start in Regex::new(&format!(r"\b({prefix})")).unwrap().find_iter(code) {
-        let (mut depth, mut starts_path) = (0, true);
-        for token in token.find_iter(&code[start.end()..]).map(|found| found.as_str()) {
-            match token {
-                "{" => depth += 1,
-                "}" => depth -= 1,
-                "," => starts_path = depth == 1,
-                name if starts_path => {
-                    names.insert(name.into());
-                    starts_path = false;
-                }
-                _ => {}
-            }
-            if depth == 0 {
-                break;
-            }
+/// Each module, with each other module that it takes something from.
+static IMPORTS: LazyLock<Vec<(ModulePath, ModulePath)>> = LazyLock::new(|| {
+    let start = Regex::new(r"\b(crate|super)::").unwrap();
+    let mut imports = Vec::new();
+    for (module, code) in &*SOURCES {
+        for found in start.find_iter(code).filter(|found| !code[..found.start()].ends_with("::")) {
+            let paths = paths_at(&code[found.start()..]).into_iter();
+            imports.extend(paths.map(|path| (module.clone(), defining_module(&absolute(module, &path)))));
         }
     }
-    names
+    imports
+});
+
+fn rust_files(path: &Path) -> Vec<PathBuf> {
+    if path.is_dir() {
+        return std::fs::read_dir(path).unwrap().flat_map(|entry| rust_files(&entry.unwrap().path())).collect();
+    }
+    Vec::from_iter(path.extension().is_some_and(|it| it == "rs").then(|| path.into()))
 }
 
-/// What a file takes from the crate's root, through `crate` or through enough of `super`.
-fn taken_from_root(file: &Path) -> BTreeSet<String> {
-    let depth = file.strip_prefix(src()).unwrap().components().count() - usize::from(file.ends_with("mod.rs"));
-    names_after(&format!("crate::|{}", "super::".repeat(depth)), &code(file))
+/// The paths with which `code` starts: `a::b` and `a::c::d` for `a::{b, c::d}`.
+fn paths_at(code: &str) -> Vec<ModulePath> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\w+(::)?|\S").unwrap());
+    let (mut paths, mut path, mut groups) = (Vec::new(), Vec::new(), Vec::new());
+    for token in TOKEN.find_iter(code).map(|found| found.as_str()) {
+        match token {
+            "{" => groups.push(path.len()),
+            "}" => _ = groups.pop(),
+            "," => path.truncate(*groups.last().unwrap()),
+            _ if token.ends_with("::") => path.push(token.trim_end_matches(':').to_owned()),
+            name => paths.push([&path[..], &[name.to_owned()]].concat()),
+        }
+        if groups.is_empty() && !token.ends_with("::") {
+            break;
+        }
+    }
+    paths
 }
 
-fn top_level_imports() -> Graph {
-    let modules = modules();
-    let imports = |name: &String, files: &[PathBuf]| {
-        let taken = files.iter().flat_map(|file| taken_from_root(file));
-        taken.filter(|other| other != name && modules.contains_key(other)).collect()
-    };
-    modules.iter().map(|(name, files)| (name.clone(), imports(name, files))).collect()
+fn absolute(from: &[String], path: &[String]) -> ModulePath {
+    match path[0].as_str() {
+        "crate" => path[1..].into(),
+        "super" => absolute(&from[..from.len() - 1], &path[1..]),
+        _ => [from, path].concat(),
+    }
+}
+
+/// The module in which an item is defined, behind any `use` in a `mod.rs`.
+fn defining_module(item: &[String]) -> ModulePath {
+    let length = (0..=item.len()).rev().find(|&length| SOURCES.contains_key(&item[..length])).unwrap_or(0);
+    let (module, rest) = item.split_at(length);
+    let uses = SOURCES.get(module).into_iter().flat_map(|code| code.split("use ").skip(1)).flat_map(paths_at);
+    let mut of_children = uses.filter(|path| SOURCES.contains_key(&[module, &path[..1]].concat()));
+    match of_children.find(|path| rest.first().is_some_and(|name| path.last() == Some(name))) {
+        Some(path) => defining_module(&[module, &path].concat()),
+        None => module.into(),
+    }
+}
+
+/// The imports among a folder's files and folders. What its own `mod.rs` defines is left out.
+fn imports_within(folder: &[String]) -> Graph {
+    let child = |module: &ModulePath| module.strip_prefix(folder)?.first().cloned();
+    let mut graph: Graph = SOURCES.keys().filter_map(child).map(|name| (name, BTreeSet::new())).collect();
+    for (from, to) in IMPORTS.iter().filter_map(|(from, to)| child(from).zip(child(to))) {
+        graph.get_mut(&from).unwrap().extend((from != to).then_some(to));
+    }
+    graph
 }
 
 /// The modules that are in a cycle or lead to one: what is left once those that import none of the rest are removed.
@@ -133,16 +130,16 @@ fn tangled(mut graph: Graph) -> Vec<String> {
     graph.into_keys().collect()
 }
 
-fn assert_absent(pattern: &str, files: &[PathBuf]) {
+fn assert_absent(pattern: &str, is_covered: impl Fn(&ModulePath) -> bool) {
     let pattern = Regex::new(pattern).unwrap();
-    for file in files {
-        assert_eq!(pattern.find(&code(file)).map(|found| found.as_str()), None, "{}", file.display());
+    for (module, code) in SOURCES.iter().filter(|(module, _)| is_covered(module)) {
+        assert_eq!(pattern.find(code).map(|found| found.as_str()), None, "{}", module.join("::"));
     }
 }
 
 #[test]
 fn no_module_reaches_past_its_layer() {
-    let mut graph = top_level_imports();
+    let mut graph = imports_within(&[]);
     graph.remove("cli");
     for (module, may_use) in LAYERS {
         let imports = graph.remove(*module).unwrap_or_else(|| panic!("there is no module {module}"));
@@ -153,45 +150,48 @@ fn no_module_reaches_past_its_layer() {
 }
 
 #[test]
-fn top_level_modules_form_no_cycle() {
-    assert_eq!(tangled(top_level_imports()), [""; 0]);
+fn the_simulated_cloud_shares_no_code_with_the_agent() {
+    let google = ["sim", "google"].map(String::from);
+    let imports: Vec<_> = IMPORTS.iter().filter(|(from, _)| from.starts_with(&google)).collect();
+    assert!(!imports.is_empty());
+    assert_eq!(imports.iter().find(|(_, to)| !to.starts_with(&google)), None);
 }
 
 #[test]
-fn the_command_line_is_flat_and_forms_no_cycle() {
-    let files: Vec<_> = entries(&src().join("cli")).collect();
-    assert!(files.iter().all(|path| path.is_file()), "src/cli holds a folder");
-    let names: BTreeSet<_> = files.iter().map(|file| stem(file)).collect();
-    let mut graph = Graph::new();
-    for file in files.iter().filter(|file| !file.ends_with("mod.rs")) {
-        let imports = names_after("super::|crate::cli::", &code(file));
-        // `mod.rs` uses every other file, so taking one of its own items would close a cycle.
-        assert!(imports.is_subset(&names), "{} uses an item of mod.rs", file.display());
-        assert!(!taken_from_root(file).contains("cli"), "{} must name its siblings with `super`", file.display());
-        graph.insert(stem(file), imports);
+fn the_parts_of_the_engine_call_only_downward() {
+    let graph = imports_within(&["engine".into()]);
+    assert!(graph["dispatch"].contains("reconcile") && graph["reconcile"].contains("write"));
+    let height = |name: &str| ENGINE_PARTS.iter().rev().position(|part| *part == name);
+    for (from, imports) in &graph {
+        assert_eq!(imports.iter().find(|to| height(to) > height(from)), None, "{from} calls upward");
     }
-    assert_eq!(tangled(graph), [""; 0]);
+}
+
+#[test]
+fn imports_form_no_cycle_among_modules_or_within_one() {
+    let root = Vec::new();
+    let with_cycles: BTreeMap<_, _> = (SOURCES.keys().chain([&root]))
+        .map(|folder| (folder.join("::"), tangled(imports_within(folder))))
+        .filter(|(_, tangled)| !tangled.is_empty())
+        .collect();
+    assert_eq!(Vec::from_iter(with_cycles.keys()), MAY_HAVE_CYCLES, "{with_cycles:?}");
 }
 
 #[test]
 fn pure_modules_do_no_io() {
-    let modules = modules();
-    PURE.iter().for_each(|name| assert_absent(IO, &modules[*name]));
+    assert_absent(IO, |module| PURE.contains(&module[0].as_str()) && module.join("::") != READS_FILES);
 }
 
 #[test]
 fn only_the_ways_in_and_out_know_of_flags_or_a_terminal() {
-    for (name, files) in modules() {
-        if !WAYS_IN_AND_OUT.contains(&name.as_str()) {
-            assert_absent(TERMINAL, &files);
-        }
-    }
+    assert_absent(TERMINAL, |module| !WAYS_IN_AND_OUT.contains(&module[0].as_str()));
 }
 
 #[test]
-fn imports_are_read_from_groups_and_from_inline_paths() {
-    let code = "use crate::{cloud::{Cloud, text}, model::{}}; fn f() { crate::engine::run(a, b) }";
-    assert_eq!(Vec::from_iter(names_after("crate::", code)), ["cloud", "engine", "model"]);
+fn an_import_is_followed_through_groups_and_through_mod_files() {
+    let paths = paths_at("crate::{engine::{Engine, write::{budget}}, model}; other::Name");
+    let modules: Vec<_> = paths.iter().map(|path| defining_module(&absolute(&[], path)).join("::")).collect();
+    assert_eq!(modules, ["engine::dispatch::engine", "engine::write::budget", "model"]);
 }
 
 #[test]

@@ -15,8 +15,8 @@ use crate::{
     intake::Command,
     model::{Hold, Sent},
     server::Settings,
-    sim::Sim,
-    state::State,
+    sim::google::Sim,
+    store::State,
 };
 
 const DISKS: usize = 20;

@@ -10,7 +10,7 @@ use crate::{
     cloud::{Call, Reply, Transport},
     engine::{Engine, Origin},
     model::Failure,
-    sim::Sim,
+    sim::google::Sim,
 };
 
 const BASELINE: &str = "checks: [{use: baseline}]\n";

@@ -6,7 +6,7 @@ use std::{fs, io::Write};
 use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 
-use crate::{archive::Receipts, state::Found};
+use crate::store::{Found, archive::Receipts};
 
 #[tokio::test]
 async fn a_released_receipt_opens_whole() {

@@ -9,7 +9,7 @@ use super::rig::{CMEK, DNS, Direct, LABELS, config, simulator, world};
 use crate::{
     engine::{Engine, Entry, Origin, Outcome, Reporter, Status},
     intake::{Command, Sweep},
-    sim::Sim,
+    sim::google::Sim,
 };
 
 #[derive(Default)]

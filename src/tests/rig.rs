@@ -13,10 +13,12 @@ use crate::{
     config::Config,
     engine::{Detail, Origin},
     intake::Command,
-    loopback::{Agent, Served},
     model::{Failure, FailureKind},
     server::Settings,
-    sim::{Call, Sim, World},
+    sim::{
+        google::{Call, Sim, World},
+        loopback::{Agent, Served},
+    },
 };
 
 pub const ZONE: &str = "projects/shop/zones/us-central1-a";

@@ -7,9 +7,9 @@ use reqwest::Url;
 use tokio::net::TcpListener;
 
 use crate::{
-    model::{BrakeKind::Removal, Budget},
-    sim::{Sim, World},
-    state::{State, StoreLocation},
+    model::{BrakeKind::Removal, Budget, StoreLocation},
+    sim::google::{Sim, World},
+    store::State,
 };
 
 const LIMIT: usize = 100;
@@ -31,7 +31,7 @@ async fn race(location: &StoreLocation, endpoint: Option<&Url>) -> usize {
     let instance = || async {
         let (mut state, mut granted) = (open(), 0);
         for _ in 0..10 * LIMIT {
-            match state.draw(Removal, &[1], &BUDGET).await {
+            match state.spend(Removal, &[1], &BUDGET).await {
                 Ok(drawn) if drawn.granted == 0 => return granted,
                 Ok(drawn) => granted += drawn.granted,
                 Err(_) => state = open(),
@@ -90,6 +90,6 @@ async fn a_bucket_that_does_not_exist_is_unreachable_and_not_empty() {
     let (_, _, url) = bucket(&[]).await;
     let state = State::open(&"gs://other".parse().unwrap(), "main", Some(&url)).unwrap();
     assert!(!state.controls().await.is_reachable);
-    let error = state.draw(Removal, &[1], &BUDGET).await.unwrap_err();
+    let error = state.spend(Removal, &[1], &BUDGET).await.unwrap_err();
     assert!(error.reason.contains("NoSuchBucket"), "{error}");
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, atomic::Ordering};
 use serde_json::{Value, json};
 
 use super::rig::{CMEK, DNS, Direct, LABELS, Mailbox, Rig, SNAPSHOTS, config, simulator, world};
-use crate::{loopback::Agent, server::Settings};
+use crate::{server::Settings, sim::loopback::Agent};
 
 const ORGANIZATION: &str = "folders: [{id: 1}, {id: 2, parent: 1}, {id: 3}]
 projects:

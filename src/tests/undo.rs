@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::rig::{DNS, LABELS, Rig, SNAPSHOTS, ZONE, column, config, world};
 use crate::{
     engine::{Detail, Origin},
-    history::Reader,
+    tools::history::Reader,
 };
 
 const EVERYTHING: &str = "labels: [{name: all, keys: ['*'], disks: all, snapshots: true}]\n";

@@ -11,7 +11,7 @@ use crate::{
     },
     intake::{PauseWrites, Resume},
     model::Sent,
-    state::Unreachable,
+    store::Unreachable,
 };
 
 pub async fn pause(delivery: &Delivery<'_>, PauseWrites { reason, dry_run }: &PauseWrites, sent: &Sent) -> Outcome {

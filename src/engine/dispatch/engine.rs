@@ -11,7 +11,6 @@ use super::{
     reversal,
 };
 use crate::{
-    archive::Archive,
     cloud::{Freshness, SharedReads, Transport, pubsub::Queue},
     config::Config,
     engine::{
@@ -25,7 +24,7 @@ use crate::{
     intake::{Command, Signal},
     model::{Controls, History, Target, View},
     policy::{self, Context, Retirement, Work, WritesSoFar},
-    state::State,
+    store::{State, archive::Archive},
 };
 
 pub struct Engine {
@@ -62,8 +61,8 @@ impl Engine {
 
     /// For scenarios, whose notifications go nowhere.
     #[cfg(feature = "sim")]
-    pub fn with_courier(mut self, courier: Arc<dyn crate::notify::Courier>) -> Self {
-        self.services.courier = courier;
+    pub fn with_sender(mut self, sender: Arc<dyn crate::engine::notify::Sender>) -> Self {
+        self.services.sender = sender;
         self
     }
 

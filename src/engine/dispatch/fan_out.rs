@@ -25,8 +25,7 @@ use crate::{
     intake::{FanOut, SweepPart},
     model::{Absent, Failure, FailureKind, Parent, PolicyName, ProjectId, Seen, View},
     policy::{Work, scope},
-    results::SweepResult,
-    state::within,
+    store::{results::SweepResult, within},
 };
 
 /// What came of looking for projects in one way.

@@ -1,12 +1,11 @@
 //! Stores a receipt for each part of a command that somebody is waiting for.
 
 use crate::{
-    archive::Receipt,
     engine::{
         delivery::Delivery,
         outcome::{Outcome, Totals},
     },
-    state::within,
+    store::{archive::Receipt, within},
 };
 
 const PROBLEMS_LISTED: usize = 5;

@@ -2,10 +2,8 @@
 
 use super::sweeping::Sweeping;
 use crate::{
-    engine::{announce, delivery::Delivery, outcome::Outcome},
-    notify::Notification,
-    results::SweepResult,
-    state::{Found, Unreachable, within},
+    engine::{announce, delivery::Delivery, notify::Notification, outcome::Outcome},
+    store::{Found, Unreachable, results::SweepResult, within},
 };
 
 /// Takes this delivery's result out of the outcome, together with what earlier deliveries found. A report keeps it.

@@ -11,7 +11,7 @@ use super::{Entry, Outcome, Record, Remainder, Reporting, Status};
 use crate::{
     engine::request::{Detail, Job, Wanted},
     model::{Change, Failure, Finding, Hold, Reason, Skip},
-    results::SweepResult,
+    store::results::SweepResult,
 };
 
 #[derive(Default)]

@@ -9,11 +9,13 @@ use super::{
     totals::{Projects, ToApprove, Totals},
 };
 use crate::{
-    engine::request::{Detail, SAMPLE},
+    engine::{
+        notify::Notification,
+        request::{Detail, SAMPLE},
+    },
     intake::Command,
     model::{Failure, Finding, Skip, Standing},
-    notify::Notification,
-    results::SweepResult,
+    store::results::SweepResult,
 };
 
 #[derive(Debug, Clone, Default, Serialize)]

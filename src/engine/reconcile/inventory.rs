@@ -11,7 +11,7 @@ use crate::{
     },
     model::{Standing, Target},
     policy::Work,
-    results::take_stock,
+    store::results::list_disks,
 };
 
 /// Adds the project's disks to the result. The tracks' lists will do, unless this sweep has changed something.
@@ -31,7 +31,7 @@ pub async fn add_disks(run: &Run<'_>) {
     let may_list_schedules = run.job.dry_run || !run.services.config.snapshots.is_empty();
     let read = observer.settle(|view| match view.project(&project) {
         Ok(found) if found.being_deleted => Vec::new(),
-        _ => take_stock(view, &project, may_list_schedules),
+        _ => list_disks(view, &project, may_list_schedules),
     });
     let settled = run.deadline.until(Cutoff::Everything, read).await;
     run.results().add_to_result(|result| {

@@ -23,7 +23,7 @@ use super::{
 use crate::{
     cloud::on_behalf_of,
     model::{Cursor, Standing, Track},
-    results::SweepResult,
+    store::results::SweepResult,
 };
 
 /// Equal jobs that arrive together are run once.

@@ -4,7 +4,7 @@ use super::{batches::Attempt, tracker::WriteTracker};
 use crate::{
     engine::{outcome::Entry, run::Run},
     model::{BrakeKind, Budget, ChangeId, Finding, FindingCode, Hold, Plan, PolicyName, Reason},
-    state::{Drawn, State, Unreachable},
+    store::{Spent, State, Unreachable},
 };
 
 const KINDS: [BrakeKind; 2] = [BrakeKind::Removal, BrakeKind::Overwrite];
@@ -21,7 +21,7 @@ pub async fn spend(run: &Run<'_>, tracker: &mut WriteTracker<'_>, plan: &mut Pla
         let due: Vec<_> = ready.iter().copied().filter(is_due).collect();
         let Some(budget) = budget(run, kind).filter(|_| !due.is_empty()) else { continue };
         let costs: Vec<_> = due.iter().filter_map(|&id| plan.changes[id].cost).map(|cost| cost.units).collect();
-        let Drawn { granted, set_brake } = match ask_for(run, kind, &costs, &budget).await {
+        let Spent { granted, set_brake } = match ask_for(run, kind, &costs, &budget).await {
             Ok(answer) => answer,
             Err(error) => {
                 run.results().outcome().store_outage = Some(error.reason);
@@ -70,10 +70,10 @@ fn budget(run: &Run<'_>, kind: BrakeKind) -> Option<Budget> {
 }
 
 /// A dry run spends a copy of what is left, to show what a real run would do.
-async fn ask_for(run: &Run<'_>, kind: BrakeKind, costs: &[usize], budget: &Budget) -> Result<Drawn, Unreachable> {
+async fn ask_for(run: &Run<'_>, kind: BrakeKind, costs: &[usize], budget: &Budget) -> Result<Spent, Unreachable> {
     let state = &run.services.state;
     if !run.is_dry() {
-        return state.draw(kind, costs, budget).await;
+        return state.spend(kind, costs, budget).await;
     }
     let (controls, mut left) = (state.controls().await, budget.clone());
     if let Budget::Hourly { limit } = &mut left {
@@ -81,7 +81,7 @@ async fn ask_for(run: &Run<'_>, kind: BrakeKind, costs: &[usize], budget: &Budge
         *limit = if controls.brakes.contains_key(&kind) { 0 } else { limit.saturating_sub(spent) };
     }
     let copy = run.delivery.dry_run_budgets.get_or_init(State::in_memory);
-    Ok(Drawn { set_brake: false, ..copy.draw(kind, costs, &left).await? })
+    Ok(Spent { set_brake: false, ..copy.spend(kind, costs, &left).await? })
 }
 
 fn brake_on(run: &Run<'_>, kind: BrakeKind, budget: &Budget, policy: PolicyName) -> Finding {

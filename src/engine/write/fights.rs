@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     model::{Action, Change, Changed, Finding, FindingCode, Reason, Target, View},
-    state::State,
+    store::State,
 };
 
 /// The same write to one resource this often in an hour is a fight.

@@ -1,7 +1,7 @@
 //! From what a pass was pointed at to the resources that the policies look at.
 
 mod project;
-mod taking_back;
+mod reversal;
 mod target;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -2,9 +2,8 @@
 
 use super::{claims::has_same_data, desired::Claim, ownership};
 use crate::{
-    model::{FindingCode, Marker, Reason, RecordSet, Seen, all_seen},
+    model::{FindingCode, Marker, Reason, RecordSet, Seen, all_seen, text::clip},
     policy::{Context, recorder::Objection},
-    text::clip,
 };
 
 /// How external-dns marks a name as its own: at the name, or beside it with the record's type as a prefix.

@@ -10,7 +10,7 @@ mod tour;
 
 use serde_json::Value;
 
-use crate::sim::Call;
+use crate::sim::google::Call;
 use discovery::Method;
 use schema::Direction;
 use selector::{check_fields, check_mask};

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::check;
-use crate::sim::{Call, Sim, World};
+use crate::sim::google::{Call, Sim, World};
 
 const WORLD: &str = "
 settings: {page_size: 2}

@@ -10,7 +10,7 @@ use super::{
     history::Migration,
     rules::Rules,
 };
-use crate::sim::Call;
+use crate::sim::google::Call;
 
 #[derive(Clone)]
 pub struct Evidence {

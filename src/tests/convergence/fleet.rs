@@ -24,7 +24,7 @@ use crate::{
     engine::{Engine, Envelope, Origin},
     intake::{Command, Signal},
     model::Sent,
-    state::{State, clock},
+    store::{State, clock},
     tests::rig::Mailbox,
 };
 

@@ -19,10 +19,10 @@ use super::{
 use crate::{
     config::Config,
     engine::{Detail, Engine, Origin},
-    history::Reader,
     intake::{Command, Sweep},
-    sim::Sim,
+    sim::google::Sim,
     tests::rig::{Direct, simulator},
+    tools::history::Reader,
 };
 
 /// One seed in this many is used.

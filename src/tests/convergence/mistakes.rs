@@ -15,7 +15,7 @@ use super::{
     seeds,
     wire::Network,
 };
-use crate::state::State;
+use crate::store::State;
 
 /// One seed in this many is used.
 const STRIDE: u64 = 10;

@@ -17,7 +17,7 @@ use crate::{
     engine::{Engine, Origin, Outcome},
     intake,
     model::Failure,
-    sim::Sim,
+    sim::google::Sim,
     tests::rig::{Direct, config},
 };
 

@@ -11,7 +11,7 @@ use super::{
     history::Act,
     rules::{FORWARD_ZONE, KEY},
 };
-use crate::{model::Sent, state::clock};
+use crate::{model::Sent, store::clock};
 
 const SLOW_STORE_LASTS: Duration = Duration::from_secs(15);
 

@@ -24,12 +24,12 @@ use super::{
 use crate::{
     cloud::{Call, Reply, Transport},
     model::{Failure, FailureKind},
-    sim::{Sim, World},
-    state::clock,
+    sim::google::{Sim, World},
+    store::clock,
 };
 
 /// How long a step waits for the call that is its cue.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Network {
     pub sim: Sim,
@@ -94,7 +94,7 @@ impl Network {
         }
         let (spring, sprung) = oneshot::channel();
         self.state().ambush = Some((cue, spring));
-        drop(timeout(PATIENCE, sprung).await);
+        drop(timeout(TIMEOUT, sprung).await);
         self.state().ambush = None;
     }
 

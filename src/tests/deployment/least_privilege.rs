@@ -6,9 +6,11 @@ use serde_json::{Value, json};
 
 use crate::{
     config::Config,
-    demo,
     policy::{self, GrantedOn, Permission},
-    sim::{Sim, World},
+    sim::{
+        demo,
+        google::{Sim, World},
+    },
     tests::rig::{CMEK, DNS, KEY, LABELS, Rig, SNAPSHOTS, config, world},
 };
 
@@ -32,7 +34,7 @@ fn agent(permissions: &BTreeSet<Permission>, zones: &[&str]) -> String {
 
 /// What the demo's file needs.
 fn declared() -> BTreeSet<Permission> {
-    policy::needed_by(&Config::parse("steward.yaml", include_str!("../../demo/steward.yaml")).unwrap())
+    policy::needed_by(&Config::parse("steward.yaml", include_str!("../../sim/demo/steward.yaml")).unwrap())
 }
 
 /// Plays the demo with these permissions, and returns the ones that it used.

@@ -124,7 +124,8 @@ async fn late_delete_keeps_recreated_vms_record() {
     };
     assert!(!slow.handle(&delete, recreate).await.wants_retry());
     assert_eq!(rig.records(), ["web.shop.corp.example. A 10.0.0.7"]);
-    let deleted = |call: &crate::sim::Call| call.is_write && call.request["deletions"].to_string().contains("10.0.0.7");
+    let deleted =
+        |call: &crate::sim::google::Call| call.is_write && call.request["deletions"].to_string().contains("10.0.0.7");
     assert!(!rig.calls().iter().any(deleted), "not even for a moment");
 }
 

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::{
     engine::{Detail, Origin},
-    history::Reader,
     tests::rig::{Rig, column, config, world},
+    tools::history::Reader,
 };
 
 const STRONG: &str = "schedule: {daily: '03:00'}, retain_days: 90, on_disk_delete: keep";

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::{HttpReply, recordings, shape::differences};
-use crate::sim::{Sim, World};
+use crate::sim::google::{Sim, World};
 
 /// The exchanges that the simulator has no counterpart of: a file, the place in it if not all of it, and why.
 const WITHOUT_COUNTERPART: &[(&str, Option<usize>, &str)] = &[

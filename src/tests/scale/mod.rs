@@ -6,7 +6,7 @@ mod fan_out;
 mod lists;
 mod neighbours;
 mod results;
-mod taking_back;
+mod reversal;
 
 use std::{sync::Arc, time::Duration};
 
@@ -18,7 +18,7 @@ use super::rig::{Direct, Mailbox, config, simulator};
 use crate::{
     engine::{Engine, Origin, Outcome},
     intake::{self, Command, Signal},
-    sim::Sim,
+    sim::google::Sim,
 };
 
 /// The server refuses work that takes longer.

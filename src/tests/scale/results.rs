@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use super::{Deployment, sweep_shop};
 use crate::{
-    archive::Archive,
-    notify::{Courier, Letter},
-    state::{Found, StoreLocation},
+    engine::notify::{Message, Sender},
+    model::StoreLocation,
+    store::{Found, archive::Archive},
 };
 
 const RULES: &str = "limits: {writes_per_minute: 20}
@@ -24,16 +24,16 @@ const WORLD: &str = "projects: [{id: shop, vms: [{name: web, count: 240, labels:
 #[derive(Default)]
 struct Inbox(Mutex<Vec<Value>>);
 
-impl Courier for Inbox {
-    fn deliver<'a>(&'a self, letter: &'a Letter, _: Duration) -> BoxFuture<'a, Result<(), String>> {
-        self.0.lock().unwrap().push(serde_json::from_str::<Value>(&letter.body).unwrap()["data"]["counts"].take());
+impl Sender for Inbox {
+    fn deliver<'a>(&'a self, message: &'a Message, _: Duration) -> BoxFuture<'a, Result<(), String>> {
+        self.0.lock().unwrap().push(serde_json::from_str::<Value>(&message.body).unwrap()["data"]["counts"].take());
         Box::pin(async { Ok(()) })
     }
 }
 
 fn deployment(archive: Archive) -> (Deployment, Arc<Inbox>) {
     let (deployment, inbox) = (Deployment::new(WORLD, RULES), Arc::new(Inbox::default()));
-    (Deployment { engine: deployment.engine.with_archive(archive).with_courier(inbox.clone()), ..deployment }, inbox)
+    (Deployment { engine: deployment.engine.with_archive(archive).with_sender(inbox.clone()), ..deployment }, inbox)
 }
 
 #[tokio::test(start_paused = true)]

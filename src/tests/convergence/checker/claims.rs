@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Verdict, require};
 use crate::{
-    sim::Call,
+    sim::google::Call,
     tests::convergence::{
         dump::{
             entries, grants, is_on_key, items, key_version, leaf, name_in, satisfies, schedule_settings, text, texts,

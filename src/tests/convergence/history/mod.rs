@@ -14,7 +14,7 @@ use fastrand::Rng;
 use serde_json::Value;
 
 use super::rules::Rules;
-use crate::sim::{Sim, World};
+use crate::sim::google::{Sim, World};
 
 /// A VM that Terraform made, and its boot disk. No step changes whose these four are.
 pub const TERRAFORM_VM: &str = "tf";

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Verdict, require};
 use crate::{
-    sim::Call,
+    sim::google::Call,
     tests::convergence::{
         dump::{in_scope, leaf, name_in},
         evidence::{Evidence, Exchange},

@@ -1,0 +1,97 @@
+//! Takes a message to a topic or a webhook.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+use tokio::sync::OnceCell;
+
+use super::webhook::Webhook;
+use crate::{
+    cloud::pubsub::Topic,
+    config::{Destination, MessageFormat},
+};
+
+/// After this many failures in a row, the rest of a sweep does not wait for that destination.
+const FAILURES_IN_A_ROUND: usize = 3;
+
+pub struct Message {
+    pub to: Destination,
+    pub content_type: &'static str,
+    pub body: String,
+    pub format: MessageFormat,
+    /// The same for all the letters of one sweep.
+    pub round: Timestamp,
+}
+
+pub trait Sender: Send + Sync {
+    /// The error never holds a webhook's URL.
+    fn deliver<'a>(&'a self, message: &'a Message, timeout: Duration) -> BoxFuture<'a, Result<(), String>>;
+}
+
+/// The real sender. It connects to a destination when it first has something for it.
+#[derive(Default)]
+pub struct Post(Mutex<HashMap<Destination, Arc<Route>>>);
+
+#[derive(Default)]
+struct Route {
+    topic: OnceCell<Topic>,
+    webhook: OnceCell<Webhook>,
+    trouble: Mutex<Trouble>,
+}
+
+#[derive(Default)]
+struct Trouble {
+    round: Timestamp,
+    failures: usize,
+    last: String,
+}
+
+impl Route {
+    async fn send(&self, message: &Message) -> Result<(), String> {
+        match &message.to {
+            Destination::Topic(name) => {
+                let topic = self.topic.get_or_try_init(|| Topic::connect(name.clone())).await;
+                let attributes = [("content-type".into(), message.content_type.into())].into();
+                let sent = topic.map_err(|error| error.to_string())?.send(message.body.clone().into(), attributes);
+                sent.await.map(drop).map_err(|error| error.to_string())
+            }
+            Destination::Webhook(variable) => {
+                self.webhook.get_or_try_init(async || Webhook::named_in(variable)).await?.post(message).await
+            }
+        }
+    }
+
+    fn trouble_in(&self, round: Timestamp) -> MutexGuard<'_, Trouble> {
+        let mut trouble = self.trouble.lock().unwrap_or_else(PoisonError::into_inner);
+        if trouble.round != round {
+            *trouble = Trouble { round, ..Trouble::default() };
+        }
+        trouble
+    }
+}
+
+impl Sender for Post {
+    fn deliver<'a>(&'a self, message: &'a Message, timeout: Duration) -> BoxFuture<'a, Result<(), String>> {
+        let route =
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(message.to.clone()).or_default().clone();
+        Box::pin(async move {
+            if let Trouble { failures: FAILURES_IN_A_ROUND.., last, .. } = &*route.trouble_in(message.round) {
+                return Err(format!("not tried, because others of this sweep have failed: {last}"));
+            }
+            let result = tokio::time::timeout(timeout, route.send(message)).await;
+            // A destination that only keeps letters waiting their turn is working.
+            let Ok(result) = result else { return Err(format!("it was not taken within {timeout:.0?}")) };
+            let mut trouble = route.trouble_in(message.round);
+            match &result {
+                Ok(()) => trouble.failures = 0,
+                Err(error) => (trouble.failures, trouble.last) = (trouble.failures + 1, error.clone()),
+            }
+            result
+        })
+    }
+}

@@ -1,0 +1,79 @@
+//! The stored results of sweeps. An object's name holds its tally, so a trend takes one listing and no download.
+
+use jiff::{Timestamp, civil::Date};
+
+use super::{Archive, SHARED};
+use crate::{
+    model::ProjectId,
+    store::{
+        backend::{
+            Found, Unreachable,
+            documents::{ENDING, day_of, days_ago},
+        },
+        results::{SweepResult, Tally},
+    },
+};
+
+const RESULTS: &str = "results";
+const RESULTS_KEPT_DAYS: i64 = 400;
+/// What a sweep has found so far, while its continuation waits in Pub/Sub.
+const PIECES: &str = "pieces";
+const PIECES_KEPT_DAYS: i64 = 8;
+
+/// What an object's name says of a result.
+#[derive(Debug, Clone)]
+pub struct StoredResult {
+    pub name: String,
+    pub day: Date,
+    pub project: Option<ProjectId>,
+    pub tally: Tally,
+}
+
+impl StoredResult {
+    fn name_for(result: &SweepResult, Tally { compliant, drift, finding, unknown, left_alone }: Tally) -> String {
+        let (day, time) = (day_of(result.finished), result.finished.strftime("%H%M%S%.6f"));
+        let subject = result.project.as_ref().map_or(SHARED, ProjectId::as_str);
+        format!("{RESULTS}/{day}/{time}={subject}={compliant}-{drift}-{finding}-{unknown}-{left_alone}{ENDING}")
+    }
+
+    fn parse(name: String) -> Option<Self> {
+        let (day, rest) = name.strip_prefix(RESULTS)?.strip_prefix('/')?.strip_suffix(ENDING)?.split_once('/')?;
+        let [_, subject, tally] = rest.split('=').collect::<Vec<_>>()[..] else { return None };
+        let counts: Vec<_> = tally.split('-').map(|count| count.parse::<u32>().ok()).collect::<Option<_>>()?;
+        let [compliant, drift, finding, unknown, left_alone] = <[_; 5]>::try_from(counts).ok()?.map(|it| it as usize);
+        let project = if subject == SHARED { None } else { Some(subject.parse().ok()?) };
+        Some(Self {
+            day: day.parse().ok()?,
+            project,
+            tally: Tally { compliant, drift, finding, unknown, left_alone },
+            name,
+        })
+    }
+}
+
+impl Archive {
+    pub async fn store_result(&self, result: &SweepResult, tally: Tally) -> Result<(), Unreachable> {
+        self.documents.create(&StoredResult::name_for(result, tally), result).await
+    }
+
+    /// Returns the name to read it by.
+    pub async fn store_piece(&self, piece: &SweepResult) -> Result<String, Unreachable> {
+        let name = format!("{PIECES}/{}/{}{ENDING}", day_of(Timestamp::now()), uuid::Uuid::new_v4().simple());
+        self.documents.create(&name, piece).await.map(|()| name)
+    }
+
+    pub async fn read_result(&self, name: &str) -> Result<Found<SweepResult>, Unreachable> {
+        self.documents.read(name).await
+    }
+
+    /// Oldest first.
+    pub async fn results_of_last(&self, days: u16) -> Result<Vec<StoredResult>, Unreachable> {
+        let names = self.documents.list_after(RESULTS, &format!("{RESULTS}/{}", days_ago(days.into()))).await?;
+        Ok(names.into_iter().filter_map(StoredResult::parse).collect())
+    }
+
+    pub(super) async fn expire_results(&self) -> Result<(), Unreachable> {
+        self.documents.expire(PIECES, PIECES_KEPT_DAYS).await?;
+        self.documents.expire(RESULTS, RESULTS_KEPT_DAYS).await
+    }
+}

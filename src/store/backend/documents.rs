@@ -1,0 +1,121 @@
+//! The store's larger objects, which are history: compressed JSON that names its format and is never rewritten.
+
+use std::{
+    io::{Read, Write},
+    sync::Arc,
+    time::Duration,
+};
+
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use futures::{StreamExt, TryStreamExt};
+use jiff::{Span, Timestamp, civil::Date, tz::TimeZone};
+use object_store::{Error, ObjectStore, ObjectStoreExt, memory::InMemory, path::Path};
+use reqwest::Url;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{
+    OpenError, Unreachable,
+    objects::{Damage, FORMAT, Found, Objects, decode, encode, warn_of},
+    open,
+};
+use crate::model::StoreLocation;
+
+pub const ENDING: &str = ".json.gz";
+/// Before compression. The result of a project of 100,000 VMs, all with findings, is about half of this.
+const MAX_DOCUMENT_BYTES: u64 = 512 << 20;
+const REQUEST_TIME: Duration = Duration::from_secs(30);
+/// Several days' worth for the largest organization.
+const MAX_EXPIRED_AT_ONCE: usize = 20_000;
+
+#[derive(Serialize, Deserialize)]
+struct Stored<T> {
+    format: u64,
+    content: T,
+}
+
+#[derive(Clone)]
+pub struct Documents {
+    store: Arc<dyn ObjectStore>,
+    objects: Objects,
+}
+
+impl Documents {
+    pub fn on(store: Arc<dyn ObjectStore>) -> Self {
+        Self { objects: Objects::new(store.clone()), store }
+    }
+
+    pub fn in_memory() -> Self {
+        Self::on(Arc::new(InMemory::new()))
+    }
+
+    /// The documents in one folder of a location.
+    pub fn open(location: &StoreLocation, folder: &str, endpoint: Option<&Url>) -> Result<Self, OpenError> {
+        open::store(location, folder, endpoint, REQUEST_TIME).map(Self::on)
+    }
+
+    /// If the name is taken, the object that has it stays.
+    pub async fn create(&self, name: &str, content: &impl Serialize) -> Result<(), Unreachable> {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+        let written = encoder.write_all(&encode(&Stored { format: FORMAT, content }));
+        let bytes = written.and_then(|()| encoder.finish()).expect("writing to memory cannot fail");
+        self.objects.create(&name.into(), bytes.into()).await.map(drop)
+    }
+
+    /// A damaged object is also warned of.
+    pub async fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Found<T>, Unreachable> {
+        let path = Path::from(name);
+        let object = match self.store.get(&path).await {
+            Err(Error::NotFound { .. }) => return Ok(Found::Missing),
+            other => other?,
+        };
+        let is_too_large = object.meta.size > MAX_DOCUMENT_BYTES;
+        let content = if is_too_large { Err(too_large()) } else { unpack(&object.bytes().await?) };
+        Ok(content.inspect_err(|damage| warn_of(&path, damage)).map_or_else(Found::Damaged, Found::Sound))
+    }
+
+    /// The names in a folder, sorted.
+    pub async fn list(&self, folder: &str) -> Result<Vec<String>, Unreachable> {
+        self.list_after(folder, folder).await
+    }
+
+    pub async fn list_after(&self, folder: &str, after: &str) -> Result<Vec<String>, Unreachable> {
+        let objects = self.objects.list_after(folder, &after.into()).await?;
+        let mut names: Vec<String> = objects.into_iter().map(|object| object.location.into()).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    pub async fn delete(&self, names: impl Iterator<Item = &String>) {
+        self.objects.prune(names.map(|name| name.as_str().into()).collect()).await;
+    }
+
+    /// For a folder whose names start with a day. A bucket lists the oldest first, so the listing can stop early.
+    pub async fn expire(&self, folder: &str, days: i64) -> Result<(), Unreachable> {
+        let first_kept = Path::from(format!("{folder}/{}", days_ago(days)));
+        let listed = self.store.list(Some(&folder.into())).take(MAX_EXPIRED_AT_ONCE).map_ok(|object| object.location);
+        let names: Vec<_> = listed.try_collect().await?;
+        self.objects.prune(names.into_iter().filter(|name| *name < first_kept).collect()).await;
+        Ok(())
+    }
+}
+
+pub fn day_of(time: Timestamp) -> Date {
+    time.to_zoned(TimeZone::UTC).date()
+}
+
+pub fn days_ago(days: i64) -> Date {
+    day_of(Timestamp::now()).saturating_sub(Span::new().days(days))
+}
+
+fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Damage> {
+    let mut json = Vec::new();
+    let read = GzDecoder::new(bytes).take(MAX_DOCUMENT_BYTES + 1).read_to_end(&mut json);
+    if read.map_err(|error| Damage::Malformed(error.to_string()))? as u64 > MAX_DOCUMENT_BYTES {
+        return Err(too_large());
+    }
+    decode(&json).map(|stored: Stored<T>| stored.content)
+}
+
+fn too_large() -> Damage {
+    Damage::TooLarge { limit: MAX_DOCUMENT_BYTES }
+}

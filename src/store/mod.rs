@@ -1,0 +1,16 @@
+//! The state store, and all that is kept in it.
+
+pub mod archive;
+mod backend;
+mod brakes;
+pub mod results;
+mod state;
+#[cfg(test)]
+mod tests;
+mod writes;
+
+#[cfg(all(test, feature = "sim"))]
+pub use backend::clock;
+pub use backend::{Found, ProbeError, Unreachable, probe::probe, within};
+pub use brakes::Spent;
+pub use state::State;

@@ -1,0 +1,74 @@
+//! Every disk of a project, whether or not a rule selects it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Disk, Encryption, Labels, Location, ProjectId, Readiness, ScheduleRef, View, text::plain};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DiskFacts {
+    pub resource: String,
+    #[serde(rename = "type")]
+    pub disk_type: String,
+    pub gb: u64,
+    pub labels: Labels,
+    /// The VMs that it is attached to, by their full names.
+    pub vms: Vec<String>,
+    pub schedules: Vec<String>,
+    /// When its newest `READY` snapshot was taken.
+    pub last_snapshot: Option<Timestamp>,
+    /// Whether all the snapshots that it could have were listed.
+    pub snapshots_known: bool,
+    /// A key's name, `google-managed` or `customer-supplied`.
+    pub key: String,
+    pub key_version: Option<u64>,
+}
+
+/// Without `may_list_schedules`, every resource policy is taken for a snapshot schedule, as nearly all are.
+pub fn list_disks(view: &View, project: &ProjectId, may_list_schedules: bool) -> Vec<DiskFacts> {
+    let Ok(disks) = view.disks(project) else { return Vec::new() };
+    let mut locations: BTreeSet<_> = disks.items.iter().map(|disk| disk.name.location.widened()).collect();
+    locations.extend(disks.items.first().map(|_| Location::Global));
+
+    let (mut newest, mut unlisted) = (HashMap::<&str, Option<Timestamp>>::new(), BTreeSet::new());
+    for location in locations {
+        let listed = view.snapshots(project, &location);
+        for snapshot in listed.iter().flat_map(|list| &list.items).filter(|it| it.readiness == Readiness::Ready) {
+            if let Some(source) = &snapshot.source {
+                let of_disk = newest.entry(&source.id).or_default();
+                *of_disk = snapshot.created.max(*of_disk);
+            }
+        }
+        if !listed.is_ok_and(|list| list.not_understood.is_empty()) {
+            unlisted.insert(location);
+        }
+    }
+
+    // A consistency group is a resource policy too, and takes no snapshots.
+    let takes_snapshots = |name: &&ScheduleRef| {
+        let listed = may_list_schedules.then(|| view.schedules(project, &name.location).ok()).flatten();
+        listed.into_iter().flatten().find(|policy| policy.name == **name).is_none_or(|policy| policy.spec.is_some())
+    };
+    let facts = |disk: &Disk| {
+        let (key, key_version) = match &disk.encryption {
+            Encryption::GoogleManaged => ("google-managed".into(), None),
+            Encryption::CustomerSupplied => ("customer-supplied".into(), None),
+            Encryption::Kms(on) => (on.key.to_string(), on.version),
+        };
+        DiskFacts {
+            resource: disk.name.to_string(),
+            disk_type: plain(&disk.disk_type),
+            gb: disk.size_gb,
+            labels: disk.labels.iter().map(|(key, value)| (plain(key), plain(value))).collect(),
+            vms: disk.users.iter().map(ToString::to_string).collect(),
+            schedules: disk.resource_policies.iter().filter(takes_snapshots).map(|it| it.name().into()).collect(),
+            last_snapshot: newest.get(disk.id.as_str()).copied().flatten(),
+            snapshots_known: [Location::Global, disk.name.location.widened()].iter().all(|it| !unlisted.contains(it)),
+            key,
+            key_version,
+        }
+    };
+    disks.items.iter().map(|disk| facts(disk)).collect()
+}

@@ -1,0 +1,6 @@
+//! The last hour's writes, by which a fight is noticed.
+
+mod exchange;
+mod tally;
+
+pub use exchange::Writes;

@@ -1,0 +1,12 @@
+//! What the command line offers beside the agent. Each tool stands alone.
+
+pub mod doctor;
+pub mod explain;
+#[deny(clippy::wildcard_enum_match_arm)]
+pub mod history;
+pub mod init;
+pub mod key_status;
+#[cfg(feature = "sim")]
+pub mod reference;
+pub mod report;
+pub mod review;

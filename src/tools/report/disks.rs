@@ -1,0 +1,144 @@
+//! The table with a row for each disk, compliant and exempt ones too.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+};
+
+use serde_json::{Map, Value, json};
+
+use super::survey::Survey;
+use crate::{
+    config::Config,
+    model::{ActionKind, FindingCode, PolicyName},
+    store::results::{DiskFacts, project_in},
+};
+
+/// A rule with the key `*` could otherwise give a column to every label in the organization.
+const MAX_WILDCARD_COLUMNS: usize = 32;
+
+const FIRST_COLUMNS: [&str; 4] = ["project", "resource", "type", "gb"];
+const LAST_COLUMNS: [&str; 11] = [
+    "lacks_labels",
+    "vms",
+    "schedules",
+    "last_snapshot",
+    "snapshot_age_hours",
+    "key",
+    "key_version",
+    "key_outdated",
+    "exempt",
+    "exempt_from",
+    "exempt_reason",
+];
+
+pub struct DiskRow {
+    pub disk: DiskFacts,
+    /// The keys and patterns of the label rules that none of its labels answers to.
+    pub lacks_labels: Vec<String>,
+    /// When its project was read.
+    snapshot_age_hours: Option<i64>,
+    pub key_outdated: bool,
+    exemptions: BTreeMap<PolicyName, String>,
+}
+
+pub struct DiskTable {
+    pub rows: Vec<DiskRow>,
+    /// The labels that have a column.
+    labels: Vec<String>,
+}
+
+impl DiskTable {
+    pub fn of(config: &Config, survey: &Survey, also_label: Option<&str>) -> Self {
+        let outdated = outdated_versions(survey);
+        let globs: Vec<_> = config.labels.iter().flat_map(|rule| rule.keys.iter()).collect();
+        let mut rows = BTreeMap::new();
+        for (result, disk) in survey.results.iter().flat_map(|result| result.disks.iter().map(move |it| (result, it))) {
+            let lacking = globs.iter().filter(|glob| !disk.labels.keys().any(|key| glob.matches(key)));
+            let row = DiskRow {
+                disk: disk.clone(),
+                lacks_labels: Vec::from_iter(lacking.map(ToString::to_string).collect::<BTreeSet<_>>()),
+                snapshot_age_hours: disk.last_snapshot.map(|it| result.finished.duration_since(it).as_hours().max(0)),
+                key_outdated: outdated.contains(&(&disk.key, disk.key_version)),
+                exemptions: result.exemptions.get(&disk.resource).cloned().unwrap_or_default(),
+            };
+            rows.insert(&disk.resource, row);
+        }
+        let rows: Vec<_> = rows.into_values().collect();
+        Self { labels: label_columns(config, &rows, also_label), rows }
+    }
+
+    /// A label's column has the label's name, unless `prefixed` is asked for or another column has that name.
+    pub fn columns(&self, prefixed: bool) -> Vec<String> {
+        let is_taken = |key: &str| FIRST_COLUMNS.contains(&key) || LAST_COLUMNS.contains(&key);
+        let labels =
+            self.labels.iter().map(|key| if prefixed || is_taken(key) { format!("labels.{key}") } else { key.clone() });
+        FIRST_COLUMNS.map(String::from).into_iter().chain(labels).chain(LAST_COLUMNS.map(String::from)).collect()
+    }
+
+    fn values(&self, row: &DiskRow) -> Vec<Value> {
+        let DiskRow { disk, lacks_labels, snapshot_age_hours, key_outdated, exemptions } = row;
+        let last_snapshot = match (disk.snapshots_known, disk.last_snapshot) {
+            (_, Some(taken)) => json!(format!("{taken:.0}")),
+            (false, None) => json!("unknown"),
+            (true, None) => Value::Null,
+        };
+        let vms: Vec<_> = disk.vms.iter().filter_map(|vm| vm.rsplit('/').next()).collect();
+        let reasons = Vec::from_iter(exemptions.values().map(String::as_str).collect::<BTreeSet<_>>()).join("; ");
+        let mut values =
+            vec![json!(project_in(&disk.resource)), json!(disk.resource), json!(disk.disk_type), json!(disk.gb)];
+        values.extend(self.labels.iter().map(|key| json!(disk.labels.get(key))));
+        values.extend([
+            json!(lacks_labels),
+            json!(vms),
+            json!(disk.schedules),
+            last_snapshot,
+            json!(snapshot_age_hours),
+        ]);
+        values.extend([json!(disk.key), json!(disk.key_version), json!(key_outdated)]);
+        values.extend([json!(!exemptions.is_empty()), json!(Vec::from_iter(exemptions.keys())), json!(reasons)]);
+        values
+    }
+
+    pub fn as_objects(&self) -> impl Iterator<Item = Map<String, Value>> {
+        let columns = self.columns(false);
+        self.rows.iter().map(move |row| columns.iter().cloned().zip(self.values(row)).collect())
+    }
+
+    /// A list's items are joined by spaces.
+    pub fn as_texts(&self) -> impl Iterator<Item = Vec<String>> {
+        fn text(value: Value) -> String {
+            match value {
+                Value::Null => String::new(),
+                Value::String(text) => text,
+                Value::Array(items) => items.into_iter().map(text).collect::<Vec<_>>().join(" "),
+                other => other.to_string(),
+            }
+        }
+        self.rows.iter().map(|row| self.values(row).into_iter().map(text).collect())
+    }
+}
+
+/// A version on which one disk was found to be behind is outdated for all of them.
+fn outdated_versions(survey: &Survey) -> BTreeSet<(&String, Option<u64>)> {
+    let codes = [ActionKind::Rewrap.to_string(), FindingCode::OldKeyVersion.to_string()];
+    let rows = survey.results.iter().flat_map(|result| &result.rows);
+    let behind: BTreeSet<_> = rows.filter(|row| codes.contains(&row.code)).map(|row| &row.resource).collect();
+    let disks = survey.results.iter().flat_map(|result| &result.disks);
+    disks.filter(|disk| behind.contains(&disk.resource)).map(|disk| (&disk.key, disk.key_version)).collect()
+}
+
+/// The keys that the rules name, and then the commonest that their wildcards match.
+fn label_columns(config: &Config, rows: &[DiskRow], also: Option<&str>) -> Vec<String> {
+    let (wildcards, named): (Vec<_>, Vec<_>) =
+        config.labels.iter().flat_map(|rule| rule.keys.iter()).partition(|glob| glob.has_wildcard());
+    let mut uses = BTreeMap::<&str, usize>::new();
+    rows.iter().flat_map(|row| row.disk.labels.keys()).for_each(|key| *uses.entry(key).or_default() += 1);
+    let mut matched: Vec<_> =
+        uses.into_iter().filter(|(key, _)| wildcards.iter().any(|glob| glob.matches(key))).collect();
+    matched.sort_by_key(|&(_, uses)| Reverse(uses));
+    let matched = matched.into_iter().take(MAX_WILDCARD_COLUMNS).map(|(key, _)| key);
+    let mut seen = BTreeSet::new();
+    let all = named.into_iter().map(|glob| glob.as_str()).chain(matched).chain(also);
+    all.filter(|key| seen.insert(*key)).map(String::from).collect()
+}

@@ -1,0 +1,84 @@
+//! The table of everything that is wrong or unknown.
+
+use serde::Serialize;
+
+use super::{compliance::Cases, disks::DiskRow, exemptions::Ending, survey::Survey};
+use crate::{
+    config::Config,
+    engine::word,
+    model::PolicyName,
+    store::results::{Row, RowKind, Verdict},
+};
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Problem {
+    pub kind: RowKind,
+    pub project: String,
+    pub resource: String,
+    policy: &'static str,
+    rule: String,
+    pub code: String,
+    pub message: String,
+    remedy: String,
+}
+
+impl Problem {
+    pub const COLUMNS: [&str; 8] = ["kind", "project", "resource", "policy", "rule", "code", "message", "remedy"];
+
+    pub fn cells(&self) -> Vec<String> {
+        let rest = [&self.project, &self.resource, self.policy, &self.rule, &self.code, &self.message, &self.remedy];
+        std::iter::once(word(self.kind)).chain(rest.map(String::from)).collect()
+    }
+}
+
+impl From<Row> for Problem {
+    fn from(row: Row) -> Self {
+        let project = row.project().into();
+        let Row { kind, resource, policy, rule, code, message, remedy } = row;
+        Self { kind, project, resource, policy: policy.map_or("", PolicyName::as_str), rule, code, message, remedy }
+    }
+}
+
+pub fn all(config: &Config, survey: &Survey, cases: &Cases<'_>, disks: &[DiskRow], endings: &[Ending]) -> Vec<Problem> {
+    let mut rows = Vec::new();
+    for result in &survey.results {
+        rows.extend(result.rows.iter().cloned().chain(result.failed_reads.iter().map(|read| read.row())));
+    }
+    rows.extend(survey.without_result.iter().map(|(project, why)| {
+        let remedy =
+            format!("Run `steward send sweep --project {project}`, and read the agent's log if that stores none.");
+        Row::new(RowKind::Error, &format!("projects/{project}"), "no-result", why, &remedy)
+    }));
+    rows.extend(disks.iter().flat_map(|disk| unexplained(config, cases, disk)));
+    rows.extend(endings.iter().map(|Ending { reason, until, days_left, .. }| {
+        let (code, verb) = if *days_left < 0 { ("exemption-ended", "ended") } else { ("exemption-ending", "ends") };
+        let message = format!("an exemption {verb} on {until}: {reason}");
+        Row::new(RowKind::Note, "", code, &message, "Remove it from the policy file, or move its `until`.")
+    }));
+    let mut problems: Vec<Problem> = rows.into_iter().map(Problem::from).collect();
+    problems.sort();
+    problems.dedup();
+    problems
+}
+
+/// What a disk lacks that no change, finding or exemption accounts for.
+fn unexplained(config: &Config, cases: &Cases<'_>, row: &DiskRow) -> Vec<Row> {
+    let (name, gb) = (row.disk.resource.as_str(), row.disk.gb);
+    let is_unexplained = |policy| matches!(cases.0.get(&(name, policy)), None | Some(Verdict::Compliant));
+    let mut notes = Vec::new();
+    if !row.lacks_labels.is_empty() && is_unexplained(PolicyName::Labels) {
+        let message = format!("its {gb} GB lack {}, and no rule can copy that to it", row.lacks_labels.join(", "));
+        let remedy = "Label its VM, widen the rule, or label the disk itself.";
+        notes.push(
+            Row::new(RowKind::Note, name, "lacks-labels", &message, remedy).under(Some(PolicyName::Labels), None),
+        );
+    }
+    if row.disk.schedules.is_empty() && !config.snapshots.is_empty() && is_unexplained(PolicyName::Snapshots) {
+        let message = format!("its {gb} GB have no schedule, and no rule selects it");
+        let remedy = "If it needs snapshots, label it or its VM so that a rule selects it.";
+        notes.push(
+            Row::new(RowKind::Note, name, "no-schedule", &message, remedy).under(Some(PolicyName::Snapshots), None),
+        );
+    }
+    notes
+}
