@@ -20,7 +20,7 @@ pub enum Reason {
     Unreadable,
     /// A selector could not be evaluated.
     SelectorFailed,
-    /// Out of policy, and only a person or a command may mend it.
+    /// Out of policy, and only a person or a command may fix it.
     Manual,
     /// It lacks a label for which no source has a value.
     NothingToCopy,
@@ -49,50 +49,95 @@ pub struct Finding {
 }
 
 /// A stable name for a kind of finding, for scripts. The order is alphabetical, because findings are sorted by it.
+///
+/// Each comment is a row of `docs/findings.md`: the policies, a colon and one sentence.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum FindingCode {
+    /// snapshots: The disk has no good snapshot within `max_age`.
     BackupStale,
+    /// labels, snapshots, dns: Removals or overwrites are held, because they would pass their budget.
     BrakeOn,
+    /// checks: The resource fails the check that the finding's `rule` names.
     CheckFailed,
+    /// cmek: `migrate-key` did not move the Hyperdisk, because its source or a sibling clone still exists.
     ClonedHyperdisk,
+    /// cmek: An Autopilot cluster's boot disks are not on a key that a rule names.
     ClusterBootDiskKey,
+    /// cmek: A cluster's secrets are not on a key that a rule names.
     ClusterSecretsKey,
+    /// labels: The disk is on more than 16 VMs, so nothing is copied to it.
     CrowdedDisk,
+    /// snapshots: The disk has a customer-supplied key, so it cannot have a schedule.
     CsekDisk,
+    /// cmek: Google refused a service agent's binding on the key, and the message says why.
     GrantRefused,
+    /// cmek: A grant was not made, because its project is outside the scope.
     GranteeOutOfScope,
+    /// cmek: `migrate-key` did not move the disk, because a managed group or a service runs its VM.
     GroupMember,
+    /// dns: The VM lacks a label or a group that its hostname needs.
     HostnameIncomplete,
+    /// dns: The hostname is too long, or holds a character such as `_`.
     HostnameInvalid,
+    /// cmek: The key does not exist.
     KeyMissing,
+    /// cmek: The key is asymmetric, imported or external, so Steward cannot rotate it.
     KeyNotRotatable,
+    /// cmek: The key's primary version is not enabled, which is reported on the key and on all that uses it.
     KeyUnusable,
+    /// labels: No source has a value for a key, and the remedy says where to add one.
     LabelMissing,
+    /// dns: Someone else has the name.
     NameConflict,
+    /// dns: No record is written, because an NS record above the name would hide it from resolvers.
     NameDelegated,
+    /// cmek: The disk is not encrypted with a Cloud KMS key, and cannot be given one in place.
     NotCmek,
+    /// cmek: The disk or snapshot is on a `migrate_from` key.
     OldKey,
+    /// cmek: The disk or snapshot is on an old version of its key, and the message says why it was not re-wrapped.
     OldKeyVersion,
+    /// cmek: `migrate-key` did not move the Hyperdisk, because it must be offline for that.
     OnlineHyperdisk,
+    /// cmek: The disk or snapshot is on a key that the rule does not name.
     OtherKey,
+    /// cmek: A node pool's boot disks are not on a key that a rule names.
     PoolBootDiskKey,
+    /// dns: The zone is public, and the rule is for internal addresses.
     PrivateAddress,
+    /// dns: The reverse zone is so wide that Cloud DNS would ignore a private address's PTR record in it.
     ReverseZoneTooWide,
+    /// snapshots, dns: The rule that made the schedule or the record is not in the file.
     RuleGone,
+    /// any: A selector could not be evaluated on the resource, so nothing was written.
     SelectorFailed,
+    /// snapshots: The disk keeps a schedule that its rule has stopped asking for.
     StoppedMatching,
+    /// labels, snapshots: The disk was not changed, because Terraform or a tool like it made the VM that boots from it.
     TerraformBootDisk,
+    /// cmek: The key needs a change, but Terraform or a tool like it made the key.
     TerraformKey,
+    /// labels, snapshots, cmek: The resource was not changed, because Terraform or a tool like it manages it.
     TerraformResource,
+    /// labels: Some labels were not added, because of Google's limit of 64.
     TooManyLabels,
+    /// cmek: A grant was not made, because the key's IAM policy is full.
     TooManyPrincipals,
+    /// snapshots: The disk already has ten schedules, which is Google's limit.
     TooManySchedules,
+    /// labels, snapshots, cmek: A shared disk's VMs differ on a label, or an exemption covers only some of them.
     VmsDisagree,
+    /// dns: Somebody's wildcard does not answer for some names, because Steward's names lie below it.
     WildcardHidden,
+    /// labels, snapshots, dns, cmek: A write is held, because Steward has made it five times in an hour.
     WriteFight,
+    /// dns: The zone is at its quota of record sets.
     ZoneFull,
+    /// dns: The zone does not exist.
     ZoneMissing,
+    /// dns: The zone cannot take the record, as with a forwarding, peering, Service Directory or managed reverse zone.
     ZoneUnusable,
 }
 
