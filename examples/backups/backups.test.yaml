@@ -8,7 +8,7 @@ steps:
   - send: sweep
     expect:
       changes:
-        - {action: create-schedule, resource: "steward-main-production-*"}
+        - {action: create-schedule, resource: "steward-backups-production-*"}
         - {action: attach-schedule, resource: disks/reports}
       findings:
         - {code: backup-stale, resource: disks/queue}

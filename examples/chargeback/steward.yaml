@@ -1,5 +1,5 @@
 version: 1
-id: main
+id: chargeback
 mode: report
 scope: {organization: 123456789012}
 

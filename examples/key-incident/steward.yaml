@@ -1,5 +1,5 @@
 version: 1
-id: main
+id: incident
 mode: report
 scope: {organization: 123456789012}
 

@@ -13,7 +13,7 @@ use super::{options::ConfigFile, output::print, questions};
 use crate::{
     config::{Config, KeyTemplate, LabelGlob, Name},
     model::{Number, ProjectId, ZoneRef},
-    tools::init::{Answers, Provider, checked},
+    tools::init::{Answers, Provider, checked, new_id},
 };
 
 #[derive(clap::Args)]
@@ -38,9 +38,9 @@ struct AnswerFlags {
     /// Put this project in scope; repeat the flag to add more
     #[arg(long = "project", value_name = "ID", value_delimiter = ',')]
     projects: Vec<ProjectId>,
-    /// The id that marks this deployment's records and schedules
-    #[arg(long, default_value = "main")]
-    id: Name,
+    /// The id that marks this deployment's records and schedules [default: a new, random one]
+    #[arg(long)]
+    id: Option<Name>,
     /// Copy these labels from VMs to their disks
     #[arg(long, value_name = "KEY,...", value_delimiter = ',', default_value = "team,env,cost-center", value_parser = checked::<LabelGlob>)]
     label_keys: Vec<String>,
@@ -50,7 +50,7 @@ struct AnswerFlags {
     /// The Cloud KMS key that disks should use; its name may contain {region} and {project} [default: no CMEK rule]
     #[arg(long, value_name = "KEY", value_parser = checked::<KeyTemplate>)]
     kms_key: Option<String>,
-    /// The oldest Terraform google provider that manages any VM in scope: a version such as 6.12, `none` or `unknown`
+    /// The oldest Terraform google provider that manages any VM in scope: a version such as 6.12, `none` or `unknown`. Say `unknown` if Pulumi, Config Connector or Crossplane manages one
     #[arg(long, value_name = "VERSION", default_value = "unknown")]
     terraform: Provider,
 }
@@ -58,6 +58,7 @@ struct AnswerFlags {
 impl From<AnswerFlags> for Answers {
     fn from(flags: AnswerFlags) -> Self {
         let AnswerFlags { organization, folders, projects, id, label_keys, dns_zone, kms_key, terraform } = flags;
+        let id = id.unwrap_or_else(new_id);
         Self { organization, folders, projects, id, label_keys, dns_zone, kms_key, terraform }
     }
 }
@@ -79,10 +80,14 @@ pub fn run(Args { file, force, answers }: Args) -> miette::Result<ExitCode> {
     if name == "-" {
         return print(text.trim_end()).map(|()| ExitCode::SUCCESS);
     }
+    let replaced = std::fs::read_to_string(path).ok().and_then(|text| Config::parse(&name, &text).ok());
     // The file may have appeared while the questions were being answered.
     let created = if force { File::create(path) } else { File::create_new(path) };
     (created.and_then(|mut file| file.write_all(text.as_bytes())).into_diagnostic())
         .wrap_err_with(|| format!("cannot write {name}"))?;
+    if let Some(old) = replaced.map(|config| config.id).filter(|id| *id != answers.id) {
+        eprintln!("The replaced file had the id {old}. To keep its schedules, records and pause, write `id: {old}`.");
+    }
     eprintln!("{}", style("Before you leave report mode:").for_stderr().yellow().bold());
     answers.terraform.cautions().iter().for_each(|line| eprintln!("  {line}"));
     let flag = if name == "steward.yaml" { String::new() } else { format!(" --config {name}") };

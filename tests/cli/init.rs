@@ -74,6 +74,37 @@ fn a_file_is_replaced_only_with_force() {
     assert_eq!((folder.run("init --project shop --force").code, folder.run("validate").code), (0, 0));
 }
 
+fn id_in(folder: &Folder) -> String {
+    let policy = read_to_string(folder.path("steward.yaml")).unwrap();
+    policy.lines().find_map(|line| line.strip_prefix("id: ")).unwrap().trim_matches('"').into()
+}
+
+fn id_after(command: &str) -> String {
+    let folder = Folder::with(&[]);
+    folder.run(command);
+    id_in(&folder)
+}
+
+#[test]
+fn each_file_gets_an_id_of_its_own_unless_one_is_given() {
+    assert_ne!(id_after("init --project shop"), id_after("init --project shop"));
+    assert_eq!(id_after("init --project shop --id main"), "main");
+}
+
+#[test]
+fn a_new_id_has_no_hyphen_so_no_other_deployment_takes_its_schedules_for_its_own() {
+    let id = id_after("init --project main-shop");
+    assert!(id.chars().all(|c| c.is_ascii_alphanumeric()), "{id}");
+}
+
+#[test]
+fn replacing_a_file_says_which_id_was_given_up() {
+    let folder = Folder::with(&[]);
+    folder.run("init --project shop");
+    let first = id_in(&folder);
+    assert!(folder.run("init --project shop --force").stderr.contains(&format!("`id: {first}`")));
+}
+
 #[test]
 fn a_missing_or_bad_answer_writes_nothing() {
     let folder = Folder::with(&[]);

@@ -28,6 +28,12 @@ pub fn checked<T: std::str::FromStr<Err: ToString>>(text: &str) -> Result<String
     text.trim().parse::<T>().map(|_| text.trim().into()).map_err(|error| error.to_string())
 }
 
+/// An id that no other deployment has. With a hyphen, its schedules could have the prefix `steward-ID-` of another's.
+pub fn new_id() -> Name {
+    let random = uuid::Uuid::new_v4().simple().to_string();
+    format!("s{random:.10}").parse().expect("a letter and ten hex digits are a name")
+}
+
 impl Answers {
     pub fn has_scope(&self) -> bool {
         self.organization.is_some() || !self.folders.is_empty() || !self.projects.is_empty()

@@ -31,7 +31,7 @@ impl Provider {
             "A label or a snapshot schedule on a boot disk can make Terraform REPLACE the VM.",
             "Steward knows Terraform's VMs by the label goog-terraform-provisioned, and by default leaves their boot",
             "disks alone. The label's absence proves nothing: providers before 6.0 do not set it by default, later ones",
-            "set it only on what they create, and it can be switched off. Exempt such VMs, or add the label to them.",
+            "set it only on what they create, and it can be switched off. Exempt such VMs, or add the label to the VM itself.",
         ];
         if self.leaves_no_mark() {
             lines.push("Your provider is older than 6.0, so the label and snapshot rules each say `mode: report` too.");
@@ -42,6 +42,9 @@ impl Provider {
         if self.tolerates_boot_disk_labels() {
             lines.push("From provider 7.3 a label can at worst be stripped again, so the label rule says");
             lines.push("`terraform: enforce`. A schedule can replace a VM on every version.");
+            lines.push(
+                "Take that line out if Pulumi, Config Connector or Crossplane manages any VM: it covers them too.",
+            );
         }
         lines
     }
