@@ -14,7 +14,8 @@ labels:
     disks: all
     snapshots: true
     # A managed group's members are labelled either way, since only their template is in Terraform's state. A VM that
-    # Terraform made itself gets a finding for its boot disk. With provider 7.3 or later, `enforce` labels that too.
+    # Terraform made itself gets a finding for its boot disk. `enforce` labels that too, which with a provider before
+    # 7.3 can make Terraform replace the VM.
     terraform: report
 
 checks:
@@ -22,4 +23,6 @@ checks:
     kind: instance
     assert: '"cost-center" in labels'
     message: the VM has no cost-center label, so its disks get none
-    remedy: Add it to `labels` in the VM's Terraform module.
+    remedy: >-
+      Add it to the VM's own `labels` in Terraform. New labels on an instance template make a new template, and the VMs
+      that are made from it are then destroyed and re-created.

@@ -21,4 +21,6 @@ checks:
       resource.config.?taints.orValue([]).exists(taint,
       taint.key == "tenant" && taint.?value.orValue("") == labels.tenant && taint.effect == "NO_SCHEDULE")
     message: other tenants' pods can be scheduled on this pool
-    remedy: Run `gcloud container node-pools update {name} --node-taints=tenant=TENANT:NoSchedule {flags}`.
+    remedy: >-
+      Unless Terraform manages the pool, which it may re-create over a taint, run
+      `gcloud container node-pools update {name} --node-taints=tenant=TENANT:NoSchedule {flags}`.

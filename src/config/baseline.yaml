@@ -114,7 +114,9 @@
     resource.?confidentialInstanceConfig.?enableConfidentialCompute.orValue(false) ||
     resource.?confidentialInstanceConfig.?confidentialInstanceType.orValue("") in ["SEV", "SEV_SNP", "TDX", "CCA"]
   message: the VM is not a Confidential VM
-  remedy: Create {name} again with `--confidential-compute-type`, on a machine type that supports it.
+  remedy: >-
+    It cannot be changed in place. Create {name} again with `--confidential-compute-type`, on a machine type that
+    supports it.
   setting: Confidential Computing on
 
 - name: group-autohealing
@@ -243,7 +245,7 @@
     resource.?masterAuth.?clientCertificate.orValue("") == "" &&
     !resource.?masterAuth.?clientCertificateConfig.?issueClientCertificate.orValue(false)
   message: a client certificate was issued
-  remedy: Create {name} again with `--no-issue-client-certificate`.
+  remedy: It cannot be changed in place. Create {name} again with `--no-issue-client-certificate`.
 - name: cluster-binary-authorization
   optional: true
   kind: cluster

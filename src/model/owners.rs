@@ -18,7 +18,7 @@ pub struct Owner {
 pub enum Role {
     /// Infrastructure as code, which undoes a change or replaces the VM over it. Its disks and snapshots get new
     /// label keys only, and its keys and its VMs' boot disks nothing, unless the rule says `terraform: enforce`.
-    Declares(BootDiskRemedies),
+    Declares(DiskRemedies),
     /// Makes and discards VMs. The disks that go with them get no schedule and are never migrated. Such a VM inherits
     /// the labels of its cluster or template, so an infrastructure-as-code label on it means nothing.
     RunsVms { vm: &'static str, keeps_data_disks: bool },
@@ -28,14 +28,31 @@ pub enum Role {
     Installs,
 }
 
-/// What to do about a boot disk that lacks a label or a schedule, when its VM is declared in code.
+/// What to do about a disk that lacks a label or a schedule, when it or its VM is declared in code. Each is safe for
+/// one resource, whatever its configuration. `terraform: enforce` is not, since it covers all that a rule selects.
 #[derive(Debug, PartialEq, Eq)]
-pub struct BootDiskRemedies {
-    pub labels: &'static str,
+pub struct DiskRemedies {
+    /// These have the disk's placeholders.
+    pub boot_labels: &'static str,
+    pub boot_schedule: &'static str,
+    /// For a disk that is a resource of its own.
     pub schedule: &'static str,
 }
 
-const DECLARE_IT: &str = "Declare {name} in {owner} with {setting}.";
+/// For the tools that reconcile by themselves, so that nobody reads a plan first.
+const LEAVE_THE_DISK: DiskRemedies = DiskRemedies {
+    boot_labels: "A new `bootDisk` in the VM's spec takes effect only if the VM is deleted and re-created. Leave the \
+                  spec as it is, exempt this disk, and declare the labels for new VMs.",
+    boot_schedule: "A new `bootDisk` in the VM's spec takes effect only if the VM is deleted and re-created. Leave the \
+                    spec as it is, take this disk's snapshots in another way, and declare a schedule for new VMs.",
+    schedule: "New `resourcePolicies` in the disk's spec may take effect only if the disk is deleted and re-created. \
+               Leave the spec as it is, take its snapshots in another way, and declare a schedule for new disks.",
+};
+
+/// A key is the one setting that this is asked for.
+const DECLARE_ANOTHER: &str = "Do not change the key of {name} in {owner}: that takes destroying and re-creating it, and \
+                               its VM too if it is a boot disk. Declare a new one beside it in {owner} with {setting} \
+                               and move the data there, or exempt it.";
 
 /// The owners that are known by a label.
 static LABELLED: [&Owner; 11] = [
@@ -61,39 +78,43 @@ static LABELLED: [&Owner; 11] = [
     },
     &Owner {
         name: "Terraform",
-        role: Role::Declares(BootDiskRemedies {
-            labels: "Set the labels in `boot_disk.initialize_params.labels`; or, with provider 7.3 or later or that \
-                     field under `ignore_changes`, set `terraform: enforce` on the rule.",
-            schedule: "Attach a schedule with `google_compute_disk_resource_policy_attachment`; or put \
-                       `boot_disk[0].initialize_params[0].resource_policies` under `ignore_changes` and set \
-                       `terraform: enforce` on the rule.",
+        role: Role::Declares(DiskRemedies {
+            boot_labels: "First put `boot_disk[0].initialize_params[0].labels` under the VM's `ignore_changes`. Then \
+                          run `gcloud compute disks add-labels {name} --labels=KEY=VALUE {flags}`. Without the first \
+                          step, a provider before 7.3 can destroy and re-create the VM.",
+            boot_schedule: "First put `boot_disk[0].initialize_params[0].resource_policies` under the VM's \
+                            `ignore_changes`. Then attach a schedule with \
+                            `google_compute_disk_resource_policy_attachment`. Without the first step, any provider \
+                            can destroy and re-create the VM.",
+            schedule: "If the disk sets `resource_policies`, first put that under its `ignore_changes`, or Terraform \
+                       destroys and re-creates the disk. Then attach a schedule with \
+                       `google_compute_disk_resource_policy_attachment`, or its `region_disk` counterpart.",
         }),
         labels: &["goog-terraform-provisioned"],
-        remedy: DECLARE_IT,
+        remedy: DECLARE_ANOTHER,
     },
     &Owner {
         name: "Pulumi",
-        role: Role::Declares(BootDiskRemedies {
-            labels: "Set the labels in `bootDisk.initializeParams.labels`; or put that field under `ignoreChanges` \
-                     and set `terraform: enforce` on the rule.",
-            schedule: "Attach a schedule with `gcp.compute.DiskResourcePolicyAttachment`; or put \
-                       `bootDisk.initializeParams.resourcePolicies` under `ignoreChanges` and set \
-                       `terraform: enforce` on the rule.",
+        role: Role::Declares(DiskRemedies {
+            boot_labels: "First put `bootDisk.initializeParams.labels` under the VM's `ignoreChanges`. Then run \
+                          `gcloud compute disks add-labels {name} --labels=KEY=VALUE {flags}`. Without the first \
+                          step, Pulumi can destroy and re-create the VM.",
+            boot_schedule: "First put `bootDisk.initializeParams.resourcePolicies` under the VM's `ignoreChanges`. \
+                            Then attach a schedule with `gcp.compute.DiskResourcePolicyAttachment`. Without the first \
+                            step, Pulumi can destroy and re-create the VM.",
+            schedule: "If the disk sets `resourcePolicies`, first put that under its `ignoreChanges`, or Pulumi \
+                       destroys and re-creates the disk. Then attach a schedule with \
+                       `gcp.compute.DiskResourcePolicyAttachment`, or its `RegionDisk` counterpart.",
         }),
         labels: &["goog-pulumi-provisioned"],
-        remedy: DECLARE_IT,
+        remedy: DECLARE_ANOTHER,
     },
     &Owner::CONFIG_CONNECTOR,
     &Owner {
         name: "Crossplane",
-        role: Role::Declares(BootDiskRemedies {
-            labels: "Set the labels in the `Instance`, under `bootDisk` and `initializeParams`, or set \
-                     `terraform: enforce` on the rule.",
-            schedule: "Attach a schedule with a `DiskResourcePolicyAttachment`, or set `terraform: enforce` on the \
-                       rule.",
-        }),
+        role: Role::Declares(LEAVE_THE_DISK),
         labels: &["crossplane-kind", "crossplane-name", "crossplane-provider*"],
-        remedy: DECLARE_IT,
+        remedy: DECLARE_ANOTHER,
     },
     &Owner {
         name: "OpenShift",
@@ -111,7 +132,8 @@ static LABELLED: [&Owner; 11] = [
         name: "kOps",
         role: Role::Installs,
         labels: &["k8s-io-cluster-name", "k8s-io-*"],
-        remedy: "Give the instance group of {vm} in the cluster {labels.k8s-io-cluster-name} {setting}, and roll it.",
+        remedy: "Give the instance group of {vm} in the cluster {labels.k8s-io-cluster-name} {setting}, and roll it, \
+                 which re-creates its VMs.",
     },
 ];
 
@@ -127,14 +149,9 @@ impl Owner {
     /// It leaves alone a field that its spec does not set, and a key's label says nothing of the key's IAM policy.
     pub const CONFIG_CONNECTOR: Self = Self {
         name: "Config Connector",
-        role: Role::Declares(BootDiskRemedies {
-            labels: "Declare the boot disk as a `ComputeDisk` with these labels, or set `terraform: enforce` on the \
-                     rule.",
-            schedule: "Declare the boot disk as a `ComputeDisk` with `resourcePolicies`, or set `terraform: enforce` \
-                       on the rule.",
-        }),
+        role: Role::Declares(LEAVE_THE_DISK),
         labels: &["managed-by-cnrm", "cnrm-lease-*"],
-        remedy: DECLARE_IT,
+        remedy: DECLARE_ANOTHER,
     };
 
     /// Known by the VM's live membership.
@@ -143,7 +160,8 @@ impl Owner {
         role: Role::RunsVms { vm: "a managed group's member", keeps_data_disks: false },
         labels: &[],
         remedy: "Make a copy of {template} with {setting}, and run `gcloud compute instance-groups managed \
-                 rolling-action start-update {group} --version=template=NEW_TEMPLATE {group_flags}`.",
+                 rolling-action start-update {group} --version=template=NEW_TEMPLATE {group_flags}`, which \
+                 re-creates the group's VMs.",
     };
 
     /// Known by the disk's description, on any cluster.
@@ -167,6 +185,16 @@ impl Owner {
 
     pub fn installer(labels: &Labels) -> Option<&'static Self> {
         Self::marked(labels).find(|owner| owner.role == Role::Installs)
+    }
+
+    /// Words a fix that is made by hand for a resource with these labels. A tool that declares the resource would undo
+    /// such a fix, or replace the resource over it.
+    pub fn through_declarer(labels: &Labels, by_hand: String) -> String {
+        let Some(Self { name: tool, .. }) = Self::declarer(labels) else { return by_hand };
+        format!(
+            "Make the change in {tool}, and only as an update in place. If {tool} would destroy and re-create the \
+             resource, declare a new one beside it instead. Without {tool}, the fix would be: {by_hand}"
+        )
     }
 
     /// The owner that reads this label to know what it manages or may delete.

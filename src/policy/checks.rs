@@ -119,10 +119,7 @@ fn failure(cx: &Context<'_>, check: &Check, subject: &Subject<'_>) -> Seen<Objec
     };
     let remedy = makers.unwrap_or_else(|| {
         let by_hand = subject.fill(variant.map_or(&check.remedy, |it| &it.remedy));
-        match Owner::declarer(&subject.labels).filter(|_| !check.is_users) {
-            Some(tool) => format!("{by_hand} Make the same change in {}, which may undo it otherwise.", tool.name),
-            None => by_hand,
-        }
+        if check.is_users { by_hand } else { Owner::through_declarer(&subject.labels, by_hand) }
     });
     Ok(Objection::new(FindingCode::CheckFailed, Reason::Manual, subject.fill(message), remedy))
 }

@@ -24,6 +24,9 @@ pub enum Touch {
     Key,
 }
 
+const ALLOW_REWRAP: &str = "Set `terraform: enforce` on the `cmek` rule; the provider ignores a key's version. Leave the \
+                            key in the configuration as it is, since another key destroys and re-creates the resource.";
+
 /// An owner, and what its remedy names.
 pub struct Ownership<'a> {
     pub owner: &'static Owner,
@@ -153,10 +156,11 @@ impl DiskInUse<'_> {
                 && !cx.is_managed_member(vm)?
             {
                 let remedy = match touch {
-                    Touch::NewLabel | Touch::ExistingLabel => remedies.labels,
-                    Touch::Schedule => remedies.schedule,
-                    Touch::Key => "Set `terraform: enforce` on the rule; the provider ignores a key's version.",
+                    Touch::NewLabel | Touch::ExistingLabel => remedies.boot_labels,
+                    Touch::Schedule => remedies.boot_schedule,
+                    Touch::Key => ALLOW_REWRAP,
                 };
+                let remedy = Subject::disk(self.disk).fill(remedy);
                 let risk = if touch == Touch::Key { "" } else { " and could replace" };
                 let message = format!("it is the boot disk of {}, which {tool} made{risk}", vm.name.name());
                 return Ok(Some(Objection::new(FindingCode::TerraformBootDisk, Reason::OtherOwner, message, remedy)));
@@ -202,12 +206,14 @@ pub fn objection_to_moving_snapshot(
 
 /// The objection to a write on a disk or snapshot that is itself in a tool's state.
 pub fn objection_of(declarer: Option<&Owner>, mode: Mode, touch: Touch) -> Option<Objection> {
-    let tool = declarer?.name;
+    let Owner { name: tool, role: Role::Declares(remedies), .. } = declarer? else { return None };
     let remedy = match touch {
-        Touch::ExistingLabel => format!("Change the label in {tool}, which would put it back otherwise."),
-        Touch::Schedule | Touch::Key if mode == Mode::Report => {
-            format!("Do it in {tool}, or set `terraform: enforce` on the rule.")
-        }
+        Touch::ExistingLabel => format!(
+            "Change it in the resource's own `labels` in {tool}, which would put it back otherwise. Leave a label that \
+             is set in a VM's boot disk block, since a change there can destroy and re-create the VM."
+        ),
+        Touch::Schedule if mode == Mode::Report => remedies.schedule.into(),
+        Touch::Key if mode == Mode::Report => ALLOW_REWRAP.into(),
         Touch::NewLabel | Touch::Schedule | Touch::Key => return None,
     };
     Some(Objection::new(FindingCode::TerraformResource, Reason::OtherOwner, format!("{tool} made it"), remedy))

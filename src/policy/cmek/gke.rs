@@ -1,7 +1,7 @@
 //! GKE's keys. Changing either restarts or replaces something, so these are findings only.
 
 use crate::{
-    model::{FindingCode, KeyName, Plan, PolicyName, Reason, Seen},
+    model::{FindingCode, KeyName, Owner, Plan, PolicyName, Reason, Seen},
     policy::{
         Context, Discovered,
         exemptions::Ancestry,
@@ -96,6 +96,7 @@ fn compare(
             let region = subject.location.region().unwrap_or_default();
             let wanted = rule.key.render(subject.project.as_str(), region).filter(|key| key.location() == region);
             let remedy = subject.fill(remedy).replace("{key}", &key_in_remedy(wanted, region));
+            let remedy = Owner::through_declarer(&subject.labels, remedy);
             let objection = Objection::new(code, Reason::Unsupported, format!("{what} are on {on}"), remedy);
             recorder.finding(Some(rule.name.as_str()), objection);
             break;

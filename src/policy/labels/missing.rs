@@ -9,7 +9,6 @@ use crate::{
     model::{FindingCode, Instance, Owner, Reason, Seen},
     policy::{
         Context,
-        owners::Ownership,
         recorder::{Objection, Recorder},
         select::Subject,
     },
@@ -69,6 +68,9 @@ fn where_to_add(cx: &Context<'_>, receiver: &Receiver<'_>, rule: &LabelRule, key
     if route.vm.is_none() || ways.is_empty() {
         ways.push(if nearest.kind == Kind::Address {
             format!("Add {listed} to the address itself.")
+        } else if route.vm.is_some_and(|vm| Owner::declarer(&vm.labels).is_some()) {
+            // A label on its boot disk could make the tool replace the VM.
+            format!("Add `vm` to the rule's `from`, and {listed} to the VM's own `labels`.")
         } else {
             format!("Run {}.", add_labels_command(&nearest, keys))
         });
@@ -78,9 +80,16 @@ fn where_to_add(cx: &Context<'_>, receiver: &Receiver<'_>, rule: &LabelRule, key
 
 fn label_the_vm(cx: &Context<'_>, vm: &Instance, keys: &[&str]) -> Seen<String> {
     let subject = Subject::vm(vm);
-    match cx.maker_of(vm)?.or_else(|| Owner::declarer(&vm.labels).map(Ownership::of)) {
-        Some(maker) => maker.remedy(cx, &subject, &format!("a value for the label {}", keys.join(" and "))),
-        None => Ok(format!("Run {}.", add_labels_command(&subject, keys))),
+    match (cx.maker_of(vm)?, Owner::declarer(&vm.labels)) {
+        (Some(maker), _) => maker.remedy(cx, &subject, &format!("a value for the label {}", keys.join(" and "))),
+        (None, Some(tool)) => Ok(format!(
+            "Add {} to the VM {}'s own `labels` in {}. Leave those of its boot disk and its template alone, since a \
+             change there can destroy and re-create the VM.",
+            keys.join(" and "),
+            subject.name,
+            tool.name
+        )),
+        (None, None) => Ok(format!("Run {}.", add_labels_command(&subject, keys))),
     }
 }
 

@@ -230,12 +230,9 @@ impl<'a> Planner<'a> {
             Some(Objection::new(FindingCode::CsekDisk, Reason::Unsupported, message, remedy))
         } else if *room == 0 {
             let message = format!("it has the {MAX_SCHEDULES_PER_DISK} schedules that Google allows");
-            Some(Objection::new(
-                FindingCode::TooManySchedules,
-                Reason::Unsupported,
-                message,
-                "Detach one that it does not need.",
-            ))
+            let remedy = "Detach one that it does not need. If Terraform or a tool like it lists them in \
+                          `resource_policies`, first have it ignore that field, or it re-creates the disk or its VM.";
+            Some(Objection::new(FindingCode::TooManySchedules, Reason::Unsupported, message, remedy))
         } else {
             disk.objection(cx, rule.terraform, Touch::Schedule)?
         };

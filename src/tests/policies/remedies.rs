@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::tests::rig::{CMEK, DNS, KEY, Rig, SNAPSHOTS, ZONE, world};
+use crate::tests::rig::{CMEK, DNS, KEY, LABELS, Rig, SNAPSHOTS, ZONE, world};
 
 const BASELINE: &str = "checks: [{use: baseline}]";
 const FLAGS: &str = "--zone=us-central1-a --project=shop";
@@ -35,13 +35,14 @@ async fn a_vms_remedy_goes_to_whoever_made_it() {
     let plan = rig.plan().await;
     let of = |vm: &str| remedy(&plan, &format!("instances/{vm}"), "vm-secure-boot");
     assert_has(of("own"), &format!("`gcloud compute instances update own --shielded-secure-boot {FLAGS}`"));
-    assert_has(of("made"), "Make the same change in Pulumi");
+    assert_has(of("made"), "Make the change in Pulumi, and only as an update in place");
     assert_eq!(of("etl-m"), "Create the Dataproc cluster etl in us-central1 of shop again, with Secure Boot on.");
     assert_has(of("lab"), "workbench instances update lab --shielded-secure-boot=true --location=us-central1-a");
     assert_has(remedy(&plan, "instances/lab", "vm-default-service-account"), "Workbench instance lab");
     assert_has(of("infra"), "machine set");
     assert_has(of("api-0001"), "the template api-t1 with Secure Boot on");
     assert_has(of("api-0001"), "start-update api --version=template=NEW_TEMPLATE --region=us-central1 --project=shop");
+    assert_has(of("api-0001"), "re-creates the group's VMs");
     assert_has(of("api-0002"), "instances update api-0002");
 }
 
@@ -134,4 +135,48 @@ async fn a_key_of_another_region_is_not_recommended() {
     assert_has(remedy(&plan, "disks/plain", "not-cmek"), "--kms-key=KEY_IN_US_CENTRAL1 ");
     assert_has(remedy(&plan, "clusters/c", "cluster-secrets-key"), "=KEY_IN_US_CENTRAL1 ");
     assert!(!remedy(&plan, "disks/data", "other-key").contains("migrate-key"));
+}
+
+const DECLARERS: [&str; 4] =
+    ["goog-terraform-provisioned", "goog-pulumi-provisioned", "managed-by-cnrm", "crossplane-kind"];
+
+#[tokio::test]
+async fn a_declared_disks_remedy_says_what_would_re_create_it_and_never_lifts_the_hold_for_the_whole_rule() {
+    for mark in DECLARERS {
+        let shop = format!(
+            "vms: [{{name: web, labels: {{team: a, {mark}: x}}, disks: [{{}}, {{name: data, labels: {{team: own, {mark}: x}}}}]}}]"
+        );
+        let plan = Rig::new(&world(&shop), &[LABELS, SNAPSHOTS, CMEK].concat()).await.plan().await;
+        for disk in ["disks/web", "disks/data"] {
+            for what in ["cost", "daily", "not-cmek"] {
+                let remedy = remedy(&plan, disk, what);
+                assert_has(remedy, "re-creat");
+                assert!(!remedy.contains("terraform: enforce"), "{remedy}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_missing_label_goes_on_a_declared_vm_and_not_on_its_boot_disk() {
+    let shop = "vms: [{name: web, labels: {goog-terraform-provisioned: 'true'}}]";
+    for from in ["vm", "cluster"] {
+        let rules = format!("labels: [{{name: cost, keys: [team], required: true, from: [{from}]}}]");
+        let plan = Rig::new(&world(shop), &rules).await.plan().await;
+        assert_has(remedy(&plan, "disks/web", "label-missing"), "own `labels`");
+    }
+}
+
+#[tokio::test]
+async fn a_declared_cluster_or_pool_is_not_changed_by_hand() {
+    let marked = "labels: {goog-terraform-provisioned: 'true'}";
+    let shop = format!("clusters: [{{name: c, {marked}, pools: [{{name: p, {marked}}}]}}]");
+    let plan = Rig::new(&world(&shop), &[CMEK, BASELINE].concat()).await.plan().await;
+    for (resource, what) in [
+        ("nodePools/p", "pool-boot-disk-key"),
+        ("nodePools/p", "pool-secure-boot"),
+        ("clusters/c", "cluster-secrets-key"),
+    ] {
+        assert_has(remedy(&plan, resource, what), "in Terraform, and only as an update in place");
+    }
 }

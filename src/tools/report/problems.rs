@@ -68,7 +68,7 @@ fn unexplained(config: &Config, cases: &Cases<'_>, row: &DiskRow) -> Vec<Row> {
     let mut notes = Vec::new();
     if !row.lacks_labels.is_empty() && is_unexplained(PolicyName::Labels) {
         let message = format!("its {gb} GB lack {}, and no rule can copy that to it", row.lacks_labels.join(", "));
-        let remedy = "Label its VM, widen the rule, or label the disk itself.";
+        let remedy = "Label its VM, or widen the rule. If no VM boots from the disk, you can also label it by hand.";
         notes.push(
             Row::new(RowKind::Note, name, "lacks-labels", &message, remedy).under(Some(PolicyName::Labels), None),
         );
