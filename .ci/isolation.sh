@@ -126,8 +126,10 @@ start() {
 start_simulator() { start simulator "$SIM/_sim/" steward sim --listen "$SIM_ADDRESS" "$@"; }
 
 # start_agent POLICY
+# Each agent gets a new store, in the scratch folder.
 start_agent() {
-  start agent "http://$AGENT_ADDRESS/health" steward serve --config "$1" --listen "$AGENT_ADDRESS" --api-endpoint "$SIM"
+  start agent "http://$AGENT_ADDRESS/health" steward serve --config "$1" --listen "$AGENT_ADDRESS" --api-endpoint "$SIM" \
+    --state "$(mktemp -d -p "$HOME")"
 }
 
 # Prints the answer to a sweep.
@@ -137,6 +139,10 @@ sweep() { curl -fsS -m 120 -d '{"command":"sweep"}' "http://$AGENT_ADDRESS/comma
 settle() { curl -fsS -m 120 -X POST -o /dev/null "$SIM/_sim/settle"; }
 
 expect_no_stray_request() { expect "nothing tried to reach another host" 0 "$(curl -fsS "$SIM/_sim/" | jq .tripwire)"; }
+
+# complete_examples FOLDER
+# Gives a copy of `deploy` an id and a store, as prepare.sh would in the project with the number 4242.
+complete_examples() { sed -i 's|^id: set-by-prepare$|id: example\nstate: gs://steward-state-4242/state|' "$1"/*/steward.yaml; }
 
 # world_with_module_grants POLICY
 # Prints the clients' world, in which the agent has exactly what the Terraform module would grant for that file.

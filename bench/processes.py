@@ -130,12 +130,17 @@ class Simulator(Server):
 
 
 class Agent(Server):
-    """With JSON logging on, as on Cloud Run."""
+    """With JSON logging on, as on Cloud Run, and a store of its own, so that no case inherits a budget or a brake."""
 
     def __init__(self, simulator: Simulator, rules: Json) -> None:
         options, config = simulator.options, scratch_file({**HEAD, **rules})
         flags = ["--api-endpoint", simulator.url, "--log-format", "json", "--deadline", str(options.timeout_seconds)]
-        super().__init__(options, options.agent, "serve", "--config", config, *flags)
+        self.state = tempfile.TemporaryDirectory()
+        super().__init__(options, options.agent, "serve", "--config", config, "--state", self.state.name, *flags)
+
+    def __exit__(self, *_: object) -> None:
+        super().__exit__()
+        self.state.cleanup()
 
     def push(self, entry: Json) -> tuple[int, Json]:
         return self.request("POST", "/events", {"message": pubsub_message(entry)})

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Prepares a project for `terraform apply`: its APIs, service agents, a build account and the agent's image.
+# It also completes the example's policy file.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -8,6 +9,8 @@ usage() {
 Usage: deploy/prepare.sh --project PROJECT [--region REGION] [--example organization|project] [--dry-run]
 
 Run it again after a failure or an upgrade: it makes only what is missing, and builds only if the source has changed.
+It gives the example's steward.yaml an id and the line that names its store. The input `name`, and `region` if there is
+no --region, are read as Terraform reads them: from the example's tfvars files and from TF_VAR_ variables.
 With --dry-run it checks and reads, and prints the commands that it would run.
 TEXT
 }
@@ -17,12 +20,12 @@ fail() {
   exit 1
 }
 
-project='' region=us-central1 example=organization dry_run=false
+project='' region='' example=organization dry_run=false
 while (($#)); do
   case $1 in
     --project=* | --region=* | --example=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" && continue ;;
     --project) project=${2:-} && shift ;;
-    --region) region=${2:-} && shift ;;
+    --region) region=${2:-missing} && shift ;;
     --example) example=${2:-} && shift ;;
     --dry-run) dry_run=true ;;
     -h | --help) usage && exit ;;
@@ -31,10 +34,14 @@ while (($#)); do
   shift || true
 done
 [[ $project =~ ^[a-z][a-z0-9-]*$ ]] || fail "--project needs a project's id, such as steward-ops."
-[[ $region =~ ^[a-z]+-[a-z]+[0-9]+$ ]] || fail "--region needs a region, such as us-central1."
+[[ $region =~ ^([a-z]+-[a-z]+[0-9]+)?$ ]] || fail "--region needs a region, such as us-central1."
 [[ $example == organization || $example == project ]] || fail "--example is organization or project."
 
 folder=deploy/$example
+policy=$folder/steward.yaml
+placeholder_id=set-by-prepare
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
 builder=steward-build@$project.iam.gserviceaccount.com
 export CLOUDSDK_CORE_PROJECT=$project CLOUDSDK_CORE_DISABLE_PROMPTS=1
 
@@ -56,6 +63,24 @@ patiently() {
   run "$@"
 }
 
+# evaluate EXPRESSION prints a string as Terraform works it out from the example's inputs. The scratch folder has no
+# provider and no backend, so this needs no `init`.
+evaluate() {
+  local answer
+  answer=$("$terraform" -chdir="$scratch" console -var "project_id=$project" -var image=none <<<"format(\"value=%s\", $1)") || return
+  sed -n 's/^"value=\(.*\)"$/\1/p' <<<"$answer"
+}
+
+read_inputs() {
+  local file
+  for file in "$folder"/{variables.tf,terraform.tfvars{,.json},*.auto.tfvars{,.json}}; do
+    [[ ! -f $file ]] || cp "$file" "$scratch"
+  done
+  name=$(evaluate 'coalesce(var.name, "steward")')
+  [[ -n $name ]] || fail "Terraform cannot read the inputs in $folder."
+  [[ -n $region ]] || region=$(evaluate var.region)
+}
+
 check_prerequisites() {
   exists command -v gcloud || fail "gcloud is not installed."
   exists gcloud workload-identity service-agents generate --help || fail "gcloud is too old. Update it."
@@ -63,15 +88,65 @@ check_prerequisites() {
   terraform=$(command -v terraform || command -v tofu) || fail "neither Terraform nor OpenTofu is installed."
   terraform=$(basename "$terraform")
 
-  steward validate --config "$folder/steward.yaml"
-  ! grep -qE '^[^#]*\b(123456789012|my-project)\b' "$folder/steward.yaml" ||
-    fail "$folder/steward.yaml still has the sample scope. Put in your own."
+  steward validate --config "$policy"
+  ! grep -qE '^[^#]*\b(123456789012|my-project)\b' "$policy" ||
+    fail "$policy still has the sample scope. Put in your own."
 
   exists gcloud auth print-access-token || fail "gcloud has no credentials. Run: gcloud auth login"
   [[ -n ${GOOGLE_OAUTH_ACCESS_TOKEN:-}${GOOGLE_CREDENTIALS:-} ]] || exists gcloud auth application-default print-access-token ||
     fail "Terraform has no credentials. Run: gcloud auth application-default login"
   number=$(gcloud projects describe "$project" --format='value(projectNumber)') || fail "cannot read the project $project."
   bucket=gs://steward-build-$number
+}
+
+# field_of FILE FIELD prints a top-level field of a policy file in the scratch folder, or nothing.
+field_of() { evaluate "coalesce(lookup(yamldecode(file(\"$1\")), \"$2\", null), \"-\")" | sed 's/^-$//'; }
+
+# Prints the id that the file must have. A deployment keeps its id even if an upgrade has brought the placeholder back.
+choose_id() {
+  local written=$1 state_bucket=$2 error deployed
+  if error=$(gcloud storage buckets describe "$state_bucket" 2>&1 >/dev/null); then
+    if gcloud secrets versions access latest --secret="$name-policy" >"$scratch/deployed.yaml" && deployed=$(field_of deployed.yaml id); then
+      [[ $written == "$deployed" || $written == "$placeholder_id" ]] ||
+        fail "$policy has the id $written, but the deployment's pause, schedules and records belong to its own. Write: id: $deployed"
+      written=$deployed
+    fi
+    [[ $written != "$placeholder_id" ]] || fail "$name is deployed in $project, but its id cannot be read. Put that id in $policy."
+  elif [[ $written == "$placeholder_id" ]]; then
+    [[ $error == *"not found: 404"* ]] || fail "cannot tell whether $name is deployed in $project, and so has an id: $error"
+    # With a hyphen, its schedules could have the prefix `steward-ID-` of another deployment's.
+    written=s$(od -An -N5 -tx1 /dev/urandom | tr -d ' \n')
+  fi
+  echo "$written"
+}
+
+# Puts the id and the store in the policy file, and leaves every other byte as it is.
+complete_policy_file() {
+  local state_bucket=gs://$name-state-$number written_id written_state id text newline=$'\n'
+  local state=$state_bucket/state around_id=$'^(.*\n)?(id:[^\r\n]*)(.*)$'
+  cp "$policy" "$scratch/written.yaml"
+  written_id=$(field_of written.yaml id)
+  written_state=$(field_of written.yaml state)
+  [[ -z $written_state || $written_state == "$state" ]] ||
+    fail "$policy names the store $written_state, but that of $name in $project is $state. Correct --project or the input \`name\`, or write: state: $state"
+  id=$(choose_id "$written_id" "$state_bucket")
+  [[ $id == "$written_id" && -n $written_state ]] && return
+
+  IFS= read -r -d '' text <"$policy" || true
+  [[ $text == *$'\r\n'* ]] && newline=$'\r\n'
+  if [[ $text =~ $around_id ]]; then
+    local before=${BASH_REMATCH[1]} lines=${BASH_REMATCH[2]} after=${BASH_REMATCH[3]}
+    [[ $id == "$written_id" ]] || lines=${lines/$placeholder_id/$id}
+    [[ -n $written_state ]] || lines+="${newline}state: $state"
+    text=$before$lines$after
+  fi
+  printf %s "$text" >"$scratch/steward.yaml"
+  [[ "$(field_of steward.yaml id) $(field_of steward.yaml state)" == "$id $state" ]] ||
+    fail "cannot edit $policy as it is laid out. Write \`id: $id\` and \`state: $state\` in it."
+  steward validate --config "$scratch/steward.yaml" >/dev/null 2>&1 ||
+    fail "steward refuses $policy with \`state: $state\`. If it is an older one, run: cargo install --locked --path ."
+  echo "+ write \`id: $id\` and \`state: $state\` in $policy" >&2
+  $dry_run || cat "$scratch/steward.yaml" >"$policy"
 }
 
 enable_apis() {
@@ -134,6 +209,8 @@ build_image() {
 }
 
 check_prerequisites
+read_inputs
+complete_policy_file
 enable_apis
 make_build_account
 make_service_agents

@@ -53,6 +53,11 @@ resource "google_secret_manager_secret" "policy" {
   }
 
   depends_on = [google_project_service.api]
+
+  # A secret cannot be moved, and a new one would lack the earlier files and the agent's grant. Any region can read it.
+  lifecycle {
+    ignore_changes = [replication]
+  }
 }
 
 resource "google_secret_manager_secret_version" "policy" {
@@ -62,7 +67,18 @@ resource "google_secret_manager_secret_version" "policy" {
   # If a new file does not load, the old revision goes on serving, and must still be able to start instances.
   deletion_policy = "ABANDON"
 
+  depends_on = [terraform_data.policy_id]
+
   lifecycle {
+    precondition {
+      condition     = try(yamldecode(var.policy).state, null) == local.state_url
+      error_message = <<-EOT
+        The policy file must name this deployment's store, so that whoever uses the file obeys the same pause and brakes.
+        Run deploy/prepare.sh, or put this line in the file:
+          state: ${local.state_url}
+      EOT
+    }
+
     precondition {
       condition     = length(local.webhooks_unknown) == 0
       error_message = "A notify rule reads ${join(", ", local.webhooks_unknown)}. Name its secret in webhook_secrets."

@@ -21,7 +21,7 @@ output "commands_topic" {
 }
 
 output "state_url" {
-  description = "The state store, for `--state`."
+  description = "The state store, which the policy file names as `state`."
   value       = local.state_url
 }
 

@@ -18,7 +18,6 @@ locals {
         STEWARD_COMMANDS_TOPIC = google_pubsub_topic.queue["commands"].id
         STEWARD_DEADLINE       = tostring(local.request_seconds - 60)
         STEWARD_MAX_REQUESTS   = tostring(local.concurrency[route])
-        STEWARD_STATE          = local.state_url
         GOOGLE_CLOUD_PROJECT   = var.project_id
       },
       local.telemetry ? { OTEL_SERVICE_NAME = "${var.name}-${route}" } : {},
@@ -190,11 +189,6 @@ resource "google_cloud_run_v2_job" "doctor" {
       containers {
         image = var.image
         args  = ["doctor", "--config", "${local.policy_folder}/${local.policy_file}", "--agent", google_service_account.agent.email]
-
-        env {
-          name  = "STEWARD_STATE"
-          value = local.state_url
-        }
 
         dynamic "env" {
           for_each = var.webhook_secrets

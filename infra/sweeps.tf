@@ -11,10 +11,10 @@ locals {
   }
 }
 
-# The time at which the services last got a new image, file or grant.
+# The time at which the services last got a new image, file, grant or region.
 resource "terraform_data" "deployed" {
   input            = timestamp()
-  triggers_replace = [var.image, sha256(var.policy), keys(local.grants)]
+  triggers_replace = [var.image, sha256(var.policy), keys(local.grants), var.region]
   depends_on       = [data.google_cloud_run_v2_service.serving, google_pubsub_subscription.push]
 
   lifecycle {

@@ -7,7 +7,7 @@ variable "project_id" {
 }
 
 variable "region" {
-  description = "The region of the services. The agent looks after every region."
+  description = "The region of the services. The agent looks after every region. The bucket and the secret stay where they were made."
   type        = string
   nullable    = false
   default     = "us-central1"
@@ -33,6 +33,17 @@ variable "policy" {
     error_message = "This is not the text of a policy file with `version: 1`. Pass file(\"steward.yaml\"), not a path."
   }
 
+  # Terraform reads an id such as `no` as a boolean, and would then look for the pause in the wrong folder.
+  validation {
+    condition     = can(regex("^\"[a-z][a-z0-9-]*\"$", jsonencode(yamldecode(var.policy).id)))
+    error_message = "The policy file needs an id of lower-case letters, digits and hyphens. Put a word such as `no` or `on` in quotes."
+  }
+
+  validation {
+    condition     = try(yamldecode(var.policy).id, null) != "set-by-prepare"
+    error_message = "The policy file still has the examples' id. Run deploy/prepare.sh, or write an id that no other deployment has. A deployment that exists must keep the id that it has."
+  }
+
   validation {
     condition     = length(base64encode(var.policy)) <= 65535 / 3 * 4
     error_message = "Secret Manager holds at most 64 KiB."
@@ -40,7 +51,7 @@ variable "policy" {
 }
 
 variable "name" {
-  description = "The prefix of everything that is created. Each deployment in an organization needs its own."
+  description = "The prefix of everything that is created. Each deployment in an organization needs its own. It cannot be changed later."
   type        = string
   nullable    = false
   default     = "steward"
@@ -155,7 +166,7 @@ variable "sweep_schedule" {
 }
 
 variable "operators" {
-  description = "IAM members, such as group:platform@example.com, who may publish commands."
+  description = "IAM members, such as group:platform@example.com, who may publish commands, read the state and pause the agent."
   type        = set(string)
   nullable    = false
   default     = []

@@ -57,10 +57,12 @@ help=$(buildah run "$container" -- "${entrypoint[@]}" --help)
 expect "the image has serve and doctor, and no simulator" "doctor serve" \
   "$(awk '$1 ~ /^(serve|doctor|sim|demo)$/ { print $1 }' <<<"$help" | sort | xargs)"
 
-# As on Cloud Run: the file is mounted, and K_SERVICE and PORT are set.
+# As on Cloud Run: the file is mounted read-only, the store is elsewhere, and K_SERVICE and PORT are set.
 install -D -m 644 tests/clients/steward.yaml "$HOME/policy/steward.yaml"
+install -d -m 777 "$HOME/state"
 start_simulator --world tests/clients/world.yaml
 start image "http://$AGENT_ADDRESS/health" buildah run --volume "$HOME/policy:/etc/steward:ro" \
+  --volume "$HOME/state:/var/lib/steward" --env STEWARD_STATE=/var/lib/steward \
   --env K_SERVICE=steward --env "PORT=${AGENT_ADDRESS#*:}" --env "STEWARD_API_ENDPOINT=$SIM" \
   "$container" -- "${entrypoint[@]}" "${arguments[@]}"
 # buildah does not pass signals on. The namespace is this script's own, so the listener is the image's process.

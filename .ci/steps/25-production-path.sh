@@ -26,14 +26,14 @@ start metadata http://127.0.0.1:8090 socat TCP-LISTEN:8090,bind=127.0.0.1,fork,r
 CURL_CA_BUNDLE=$HOME/certificate.pem start tls "https://${hosts[0]}/_sim/" socat -r "$HOME/requests" \
   "OPENSSL-LISTEN:443,bind=127.0.0.1,fork,reuseaddr,verify=0,cert=$HOME/certificate.pem,key=$HOME/key.pem" "TCP:$SIM_ADDRESS"
 curl -fsS -o /dev/null "$SIM/_sim/step" -d '{"create_vm": {"name": "web", "labels": {"team": "a"}}}'
-export GCE_METADATA_HOST=127.0.0.1:8090 STEWARD_CONFIG=tests/clients/steward.yaml STEWARD_OUTPUT=json
+export GCE_METADATA_HOST=127.0.0.1:8090 STEWARD_CONFIG=tests/clients/steward.yaml STEWARD_STATE=$HOME/state
 
-untrusted=$(steward plan projects/shop/zones/us-central1-a/instances/web || true)
+untrusted=$(steward plan --output json projects/shop/zones/us-central1-a/instances/web || true)
 expect "a certificate that nobody vouches for is refused" true "$(jq '.failures[0].message | test("certificate")' <<<"$untrusted")"
 
 export SSL_CERT_FILE=$HOME/certificate.pem
 expect "every policy's change is applied" 'attach-schedule change-records create-schedule grant set-labels set-rotation' \
-  "$(steward apply | jq -r '[.changes[] | select(.status == "applied") | .action] | sort | join(" ")')"
+  "$(steward apply --output json | jq -r '[.changes[] | select(.status == "applied") | .action] | sort | join(" ")')"
 expect "each API is called at its own host" "${hosts[*]}" "$(grep -aoP '^host: \K[a-z.]+' "$HOME/requests" | sort -u | xargs)"
 expect "the metadata server's token is sent" 'Bearer made-up' "$(grep -aoP '^authorization: \K[^\r]+' "$HOME/requests" | sort -u)"
 expect "no call goes without it" 0 "$(curl -fsS "$SIM/_sim/counts" | jq .total)"

@@ -24,6 +24,7 @@ terraform fmt -check -diff -recursive infra deploy tests/clients
 for tool in terraform tofu; do
   mkdir "$HOME/$tool"
   git ls-files -z --cached --others --exclude-standard infra deploy | xargs -0 cp --parents -t "$HOME/$tool"
+  complete_examples "$HOME/$tool/deploy"
 done
 tflint --chdir="$HOME/terraform" --recursive
 for root in infra deploy/organization deploy/project; do

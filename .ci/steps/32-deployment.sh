@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 source .ci/isolation.sh
-released=083b455
+released=dd177c0
 
 install_cloud_tools
 find_steward
@@ -18,7 +18,7 @@ if ! [[ -x $TOOLS/bin/promtool ]]; then
   rm -r "$download"
 fi
 
-runs=("life.sh organization" "life.sh project" prepare.sh)
+runs=("life.sh organization" "life.sh project" prepare.sh policy-file.sh)
 if git cat-file -e "$released" 2>/dev/null; then
   runs+=("upgrade.sh $released")
 else

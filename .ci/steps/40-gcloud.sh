@@ -12,7 +12,7 @@ key=projects/kms-hub/locations/us-central1/keyRings/main/cryptoKeys/disks
 world_with_module_grants $policy >"$HOME/world.yaml"
 start_simulator --world "$HOME/world.yaml" --push "http://$AGENT_ADDRESS/events"
 start_agent $policy
-steward doctor --config $policy --api-endpoint "$SIM" || fail "doctor finds a gap in what the module grants"
+steward doctor --config $policy --api-endpoint "$SIM" --state "$HOME/state" || fail "doctor finds a gap in what the module grants"
 
 records() { gcloud dns record-sets list --project=net-hub --zone=corp --format=json | jq -r "$1"; }
 

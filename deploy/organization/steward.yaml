@@ -1,6 +1,7 @@
 # The organization's policy. Put in your organization's number; `gcloud organizations list` shows it.
+# prepare.sh gives it an id of its own, and adds the line that names its state store.
 version: 1
-id: main
+id: set-by-prepare
 mode: report
 scope:
   organization: "123456789012"

@@ -1,6 +1,7 @@
 # One project's policy. Put in the id of the project that the agent runs in.
+# prepare.sh gives it an id of its own, and adds the line that names its state store.
 version: 1
-id: main
+id: set-by-prepare
 mode: report
 scope:
   projects: [my-project]

@@ -101,7 +101,7 @@ variable "sweep_schedule" {
 }
 
 variable "operators" {
-  description = "IAM members who may publish commands and read the state."
+  description = "IAM members who may publish commands, read the state and pause the agent."
   type        = set(string)
   default     = null
 }

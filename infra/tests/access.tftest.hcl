@@ -162,6 +162,7 @@ run "settings_that_take_more_get_it_where_they_need_it" {
     policy      = <<-YAML
       version: 1
       id: main
+      state: gs://steward-state-4242/state
       mode: enforce
       scope: {organization: 1}
       labels: [{name: cost, keys: [team], addresses: yes}, {name: trial, mode: report, keys: [env], images: true}]
@@ -200,6 +201,7 @@ run "a_policy_without_rules_or_in_report_mode_adds_nothing" {
     policy = <<-YAML
       version: 1
       id: main
+      state: gs://steward-state-4242/state
       mode: enforce
       scope: {organization: organizations/1}
       labels: [{name: cost, keys: [team]}]
@@ -224,7 +226,7 @@ run "a_policy_without_rules_or_in_report_mode_adds_nothing" {
 run "folders_get_sinks_and_grants_of_their_own" {
   variables {
     organization_id = "9"
-    policy          = "{version: 1, id: main, scope: {folders: [11, folders/12]}, checks: [{use: baseline}]}"
+    policy          = "{version: 1, id: main, state: 'gs://steward-state-4242/state', scope: {folders: [11, folders/12]}, checks: [{use: baseline}]}"
   }
 
   assert {
@@ -248,6 +250,7 @@ run "projects_need_no_organization" {
     policy = <<-YAML
       version: 1
       id: main
+      state: gs://steward-state-4242/state
       mode: enforce
       scope: {projects: [shop, blog]}
       cmek: [{name: own, key: "projects/{project}/locations/us/keyRings/main/cryptoKeys/disks", rewrap: true}]
@@ -277,7 +280,7 @@ run "folders_without_an_organization_are_refused" {
   command = plan
 
   variables {
-    policy = "{version: 1, id: main, scope: {folders: [11]}, checks: [{use: baseline}]}"
+    policy = "{version: 1, id: main, state: 'gs://steward-state-4242/state', scope: {folders: [11]}, checks: [{use: baseline}]}"
   }
 
   expect_failures = [google_project_iam_custom_role.agent]
@@ -337,10 +340,7 @@ run "the_state_bucket_is_private_and_keeps_its_objects" {
   }
 
   assert {
-    condition = alltrue([
-      for service in google_cloud_run_v2_service.agent :
-      contains([for env in service.template[0].containers[0].env : "${env.name}=${env.value}"], "STEWARD_STATE=gs://steward-state-4242/state")
-    ])
-    error_message = "A service does not use the bucket."
+    condition     = output.state_url == yamldecode(var.policy).state
+    error_message = "The file does not name the bucket."
   }
 }

@@ -253,7 +253,7 @@ run "triggers_outside_the_scope_are_refused" {
 
   variables {
     eventarc = true
-    policy   = "{version: 1, id: main, scope: {projects: [shop]}, checks: [{use: baseline}]}"
+    policy   = "{version: 1, id: main, state: 'gs://steward-state-4242/state', scope: {projects: [shop]}, checks: [{use: baseline}]}"
   }
 
   expect_failures = [google_project_iam_member.event_receiver]

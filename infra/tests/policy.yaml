@@ -1,6 +1,7 @@
 # A policy file that uses every policy, with one rule that is stricter than the file.
 version: 1
 id: main
+state: gs://steward-state-4242/state
 mode: report # file
 scope:
   organization: 123456789012

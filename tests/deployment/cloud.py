@@ -43,6 +43,8 @@ class Cloud:
         return self.operation(name, result) if api in SLOW_APIS or api == "cloudbuild" else result
 
     def read(self, api, name):
+        if name.endswith("/versions/latest"):
+            name = [name, *(key for key in self.resources if key.startswith(name.removesuffix("latest")))][-1]
         if name in self.resources or name in self.operations:
             return self.resources.get(name) or self.operations[name]
         if name == "projects/ops":

@@ -7,6 +7,7 @@ enter
 configure_cloud_tools
 start_control_plane
 enter_copy_of_repository
+complete_examples deploy
 example=deploy/$1
 export TF_VAR_project_id=ops TF_VAR_image=example.test/steward:1 TF_VAR_propagation_wait=3s TF_CLI_ARGS_apply="-auto-approve -parallelism=40"
 
@@ -17,6 +18,18 @@ deployment init
 deployment apply
 expect "$1: the plan after the first apply is empty" "" "$(planned)"
 control_plane '.. | (.prometheusQuery?, .conditionPrometheusQueryLanguage?.query) | strings' >"$HOME/queries"
+
+put_pause example
+refused "$1: another name" "steward-state-4242" deployment apply -var name=renamed
+sed -i 's/^id: example/id: other/' "$example/steward.yaml"
+refused "$1: another id" "id: example" deployment apply
+sed -i 's/^id: other/id: example/' "$example/steward.yaml"
+export TF_VAR_region=europe-west1
+deployment apply
+expect "$1: another region moves the services" europe-west1 \
+  "$(control_plane '[.resources | keys[] | capture("locations/(?<region>.*)/services/").region] | unique[]')"
+expect "$1: and deletes nothing that holds data" "" "$(control_plane '.deleted[] | select(test("/(services|jobs)/") | not)')"
+expect "$1: the pause outlasts all three" state/example/pause/1.json "$(pauses)"
 
 set_mode enforce && deployment apply
 expect "$1: enforcing makes the write role" 1 "$(write_roles)"

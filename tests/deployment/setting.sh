@@ -12,7 +12,7 @@ start_control_plane() {
     STORAGE=storage/v1 WORKLOAD_IDENTITY=workloadidentity/v1; do
     export "GOOGLE_${api%=*}_CUSTOM_ENDPOINT=$CONTROL/${api#*=}/"
   done
-  for api in artifactregistry cloudbuild cloudresourcemanager iam serviceusage workloadidentity; do
+  for api in artifactregistry cloudbuild cloudresourcemanager iam secretmanager serviceusage workloadidentity; do
     export "CLOUDSDK_API_ENDPOINT_OVERRIDES_${api^^}=$CONTROL/$api/"
   done
   export CLOUDSDK_API_ENDPOINT_OVERRIDES_STORAGE=$CONTROL/storage/v1/
@@ -28,6 +28,20 @@ enter_copy_of_repository() {
   cd "$HOME/repository" || exit
   sed -i 's/123456789012/77/; s/my-project/ops/' deploy/*/steward.yaml
 }
+
+# refused WHAT TEXT COMMAND...
+refused() {
+  local output
+  output=$("${@:3}" 2>&1) && fail "$1 was accepted"
+  [[ $output == *"$2"* ]] || fail "$1: expected '$2' in: $output"
+  echo "ok: $1 is refused"
+}
+
+quietly() { "$@" >"$HOME/quiet.log" 2>&1 || fail "$(cat "$HOME/quiet.log")"; }
+
+# put_pause ID puts an object where a pause goes, and pauses prints the names of those that are there.
+put_pause() { curl -fsS -o /dev/null --json '{}' "$CONTROL/storage/v1/b/steward-state-4242/o?name=state/$1/pause/1.json"; }
+pauses() { control_plane '.resources[].name | select(test("/pause/"))'; }
 
 # deployment VERB [ARGUMENT...] runs Terraform in the folder $example, and prints its output only if it fails.
 deployment() {

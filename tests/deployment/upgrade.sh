@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# upgrade.sh COMMIT: deploys both examples as that release had them, and then applies today's over them.
+# upgrade.sh COMMIT: deploys both examples as that release had them, and then follows the upgrade step.
 set -euo pipefail
 source .ci/isolation.sh
 source tests/deployment/setting.sh
@@ -11,23 +11,32 @@ git archive "$1" infra deploy | tar -x -C "$HOME/released"
 enter_copy_of_repository
 sed -i 's/^mode: .*/mode: enforce/' deploy/*/steward.yaml
 export TF_VAR_project_id=ops TF_VAR_image=example.test/steward:1 TF_VAR_propagation_wait=3s TF_CLI_ARGS_apply="-auto-approve -parallelism=40"
+sed -i 's/123456789012/77/; s/my-project/ops/; s/^mode: .*/mode: enforce/' "$HOME"/released/deploy/*/steward.yaml
 
 for name in organization project; do
-  # The released module did not wait for anything, so the stand-in has to be lenient with it.
-  curl -fsS -o /dev/null --json '{"has_rules": false}' "$CONTROL/"
   example=$HOME/released/deploy/$name
-  cp "deploy/$name/steward.yaml" "$example"
   deployment init
   deployment apply
+  put_pause main
   cp "$example"/{terraform.tfstate,.terraform.lock.hcl} "deploy/$name"
-  curl -fsS -o /dev/null --json '{"has_rules": true}' "$CONTROL/"
 
   example=deploy/$name
-  deployment init
+  prepare=(deploy/prepare.sh --project ops --example "$name")
+  # One user keeps their file. The other's has been merged with today's example, and so has lost its id.
+  if [[ $name == organization ]]; then
+    sed 's/^id: main/id: other/' "$HOME/released/$example/steward.yaml" >"$example/steward.yaml"
+    refused "$name: another id" "Write: id: main" "${prepare[@]}"
+    cp "$HOME/released/$example/steward.yaml" "$example"
+    deployment init
+    refused "$name: the released file" "state: gs://steward-state-4242/state" deployment plan
+  fi
+  quietly "${prepare[@]}"
+  expect "$name: the file keeps the deployment's id" "id: main" "$(grep '^id:' "$example/steward.yaml")"
   changes=$(planned)
-  expect "$name: the upgrade deletes only the collector's grant" \
-    'delete module.steward.google_project_iam_member.telemetry["roles/cloudtrace.agent"]' "$(grep delete <<<"$changes")"
+  expect "$name: the upgrade replaces only the file's version and what times a new revision" "" \
+    "$(grep delete <<<"$changes" | grep -vE 'secret_version.policy$|terraform_data.deployed$|time_sleep.grants$')"
   deployment apply plan
   expect "$name: the plan after the upgrade is empty" "" "$(planned)"
+  expect "$name: the pause is still there" state/main/pause/1.json "$(pauses)"
   deployment apply -destroy
 done

@@ -1,4 +1,5 @@
-# The example applies as it stands, and starts read-only on its own project.
+# The example applies once it has an id and a store, and starts read-only on its own project.
+# .ci/steps/30-module.sh adds those to a copy, as prepare.sh would.
 
 mock_provider "time" {}
 
