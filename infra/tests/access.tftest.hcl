@@ -84,6 +84,7 @@ run "a_rule_that_only_rotates_can_neither_grant_nor_rewrap" {
     policy = <<-YAML
       version: 1
       id: main
+      state: gs://steward-state-4242/state
       mode: enforce
       scope: {organization: 1}
       cmek:
@@ -109,6 +110,7 @@ run "only_the_keys_of_rules_with_grant_to_can_be_granted_on" {
     policy      = <<-YAML
       version: 1
       id: main
+      state: gs://steward-state-4242/state
       mode: enforce
       scope: {organization: 1}
       labels: [{name: cost, keys: [team], snapshots: true}]
