@@ -11,6 +11,9 @@ run "starts_in_report_mode" {
   variables {
     project_id = "ops"
     image      = "example.test/steward:1"
+
+    # The mock does not reach the module's own time provider, which would really wait.
+    propagation_wait = "0s"
   }
 
   assert {

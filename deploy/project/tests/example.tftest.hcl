@@ -10,6 +10,9 @@ mock_provider "google" {
 variables {
   project_id = "my-project"
   image      = "example.test/steward:1"
+
+  # The mock does not reach the module's own time provider, which would really wait.
+  propagation_wait = "0s"
 }
 
 run "starts_in_report_mode" {
