@@ -104,7 +104,7 @@ finish() {
   fi
   echo
   ((${#results[@]} == 0)) || printf '%s\n' "${results[@]}"
-  ((status == 0 && failures == 0)) || fail "the first run did not pass. docs/first-run.md says where to look."
+  ((status == 0 && failures == 0)) || fail "the first run did not pass. docs/deployment.md says where to look."
 }
 
 [[ -z $dns_zone ]] || records name >/dev/null || fail "cannot read $dns_zone."

@@ -1,4 +1,4 @@
-//! Each runbook of `docs/runbooks.md`, step by step.
+//! The procedures of `docs/safety.md`, and an upgrade, step by step.
 
 use serde_json::{Value, json};
 

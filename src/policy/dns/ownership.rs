@@ -1,4 +1,4 @@
-//! Stored format 1: the TXT records that say whose a name is. `docs/dns.md` specifies it.
+//! Stored format 1: the TXT records that say whose a name is. `docs/formats.md` specifies it.
 //!
 //! Each name has an owner record beside its addresses, so one read shows both. Each VM has an index, at a name derived
 //! from its own, so a delete event can find names that came from labels it can no longer read.

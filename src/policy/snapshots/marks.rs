@@ -1,5 +1,5 @@
 //! Stored format 1: what a rule's schedule holds, and the name and description that say whose it is.
-//! `docs/snapshots.md` specifies it.
+//! `docs/formats.md` specifies it.
 
 use sha2::{Digest, Sha256};
 

@@ -1,7 +1,7 @@
 //! A stateful Google Cloud over real HTTP, for the demo, for users' scenario files and for the tests.
 //!
 //! It shares no type with the client, so that a mistake on one side is not repeated on the other.
-//! `docs/simulator.md` has the file formats and lists the behaviour that is guessed.
+//! `docs/scenarios.md` has the file formats, and `src/sim/README.md` lists the behaviour that is guessed.
 
 mod access;
 mod audit;

@@ -1,6 +1,6 @@
 //! History in the state store: sweeps' results, what each notify rule has been told, and receipts for commands.
 //!
-//! `docs/state.md` describes the objects.
+//! `docs/formats.md` describes the objects.
 
 mod notified;
 mod receipts;

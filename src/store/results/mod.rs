@@ -1,6 +1,6 @@
 //! What a sweep found in one project. Reports and notifications are both made from this, and it is what is stored.
 //!
-//! Its JSON is stored format 1, which `docs/state.md` describes.
+//! Its JSON is stored format 1, which `docs/formats.md` describes.
 
 mod disks;
 mod rows;

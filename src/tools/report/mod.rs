@@ -45,7 +45,7 @@ pub enum Table {
     Disks,
 }
 
-/// The JSON format, version 1, from which the other two are made. `docs/report.md` describes it.
+/// The JSON format, version 1, from which the other two are made. `docs/reports.md` describes it.
 #[derive(Serialize)]
 pub struct Report<'a> {
     version: u32,

@@ -4,11 +4,11 @@ use super::*;
 
 #[test]
 fn the_documented_world_and_steps_load() {
-    let manual =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/simulator.md")).unwrap().replace('\r', "");
+    let read = |page: &str| std::fs::read_to_string(format!("{}/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let manual = [read("docs/scenarios.md"), read("src/sim/README.md")].concat().replace('\r', "");
     let blocks: Vec<&str> = manual.split("```yaml").skip(1).filter_map(|rest| rest.split("```").next()).collect();
-    let [example, large, rivals, agent, quotas, steps, faults] = blocks[..] else {
-        panic!("the manual has seven examples")
+    let [_scenario, example, steps, large, rivals, agent, quotas, faults] = blocks[..] else {
+        panic!("the two pages have eight examples")
     };
     World::from_yaml(large).unwrap();
     let sim = world(&format!("{example}{rivals}{agent}{quotas}"));

@@ -1,4 +1,4 @@
-//! The format of a world. `docs/simulator.md` describes every field.
+//! The format of a world. `docs/scenarios.md` and `src/sim/README.md` describe it.
 
 use std::collections::BTreeMap;
 
