@@ -23,4 +23,4 @@ eventarc_methods = ["instances.insert", "instances.delete"]
 max_instances       = { events = 10, commands = 5 }
 min_event_instances = 0
 memory              = { commands = "4Gi" }
-collector_image     = ""
+telemetry           = true

@@ -104,11 +104,6 @@ resource "google_monitoring_alert_policy" "log" {
   depends_on = [google_project_service.api]
 }
 
-moved {
-  from = google_monitoring_alert_policy.errors
-  to   = google_monitoring_alert_policy.log["errors"]
-}
-
 resource "google_logging_metric" "projects_swept" {
   project    = var.project_id
   name       = "${replace(var.name, "-", "_")}_projects_swept"

@@ -4,15 +4,13 @@ locals {
   own   = "job=~\"${var.name}-(events|commands)\""
   queue = "monitored_resource=\"pubsub_subscription\", subscription_id=~\"${var.name}-(events|commands)(-dead)?\""
 
-  # The Telemetry API keeps a metric's name as it is. The collector rewrites it as Prometheus would.
+  # The Telemetry API keeps a metric's name as it is.
   series = merge(
     {
-      for name in ["messages", "changes", "findings", "failures", "api.calls", "api.retries"] : name =>
-      local.has_collector ? "steward_${replace(name, ".", "_")}_total{${local.own}}" : "{__name__=\"steward.${name}\", ${local.own}}"
+      for name in ["messages", "changes", "findings", "failures", "api.calls", "api.retries"] :
+      name => "{__name__=\"steward.${name}\", ${local.own}}"
     },
-    {
-      latency = local.has_collector ? "steward_time_to_compliance_seconds_bucket{${local.own}}" : "{__name__=\"steward.time_to_compliance_bucket\", ${local.own}}"
-    },
+    { latency = "{__name__=\"steward.time_to_compliance_bucket\", ${local.own}}" },
   )
 
   agent_charts = [
@@ -39,7 +37,7 @@ resource "google_monitoring_dashboard" "agent" {
       columns = "2"
       widgets = concat(
         [
-          for chart in concat(local.telemetry ? local.agent_charts : [], local.queue_charts) : {
+          for chart in concat(var.telemetry ? local.agent_charts : [], local.queue_charts) : {
             title   = chart[0]
             xyChart = { dataSets = [{ plotType = "LINE", targetAxis = "Y1", timeSeriesQuery = { prometheusQuery = chart[1] } }] }
           }

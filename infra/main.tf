@@ -16,8 +16,7 @@ locals {
     ["cloudresourcemanager", "cloudscheduler", "compute", "container", "iam", "logging", "monitoring", "pubsub", "run", "secretmanager", "storage", "workloadidentity"],
     contains(module.access.policies, "dns") ? ["dns"] : [],
     contains(module.access.policies, "cmek") ? ["cloudkms"] : [],
-    local.telemetry ? ["cloudtrace"] : [],
-    local.exports_directly ? ["telemetry"] : [],
+    var.telemetry ? ["cloudtrace", "telemetry"] : [],
     var.eventarc ? ["eventarc"] : [],
   )
 }

@@ -20,7 +20,7 @@ locals {
         STEWARD_MAX_REQUESTS   = tostring(local.concurrency[route])
         GOOGLE_CLOUD_PROJECT   = var.project_id
       },
-      local.telemetry ? { OTEL_SERVICE_NAME = "${var.name}-${route}" } : {},
+      var.telemetry ? { OTEL_SERVICE_NAME = "${var.name}-${route}" } : {},
       local.telemetry_environment,
     )
   }
@@ -62,10 +62,9 @@ resource "google_cloud_run_v2_service" "agent" {
     }
 
     containers {
-      name       = "steward"
-      image      = var.image
-      args       = ["serve"]
-      depends_on = local.has_collector ? ["collector"] : null
+      name  = "steward"
+      image = var.image
+      args  = ["serve"]
 
       ports {
         container_port = 8080
@@ -97,10 +96,9 @@ resource "google_cloud_run_v2_service" "agent" {
         mount_path = local.policy_folder
       }
 
-      # A collector sends its batches between requests, which takes a CPU that stays allocated.
       resources {
         limits   = { cpu = "1", memory = var.memory[each.key] }
-        cpu_idle = !local.has_collector
+        cpu_idle = true
       }
 
       startup_probe {
@@ -109,35 +107,6 @@ resource "google_cloud_run_v2_service" "agent" {
         failure_threshold = 30
         http_get {
           path = "/health"
-        }
-      }
-    }
-
-    dynamic "containers" {
-      for_each = local.has_collector ? [var.collector_image] : []
-      content {
-        name  = "collector"
-        image = containers.value
-        args  = ["--config=env:COLLECTOR_CONFIG"]
-
-        env {
-          name  = "COLLECTOR_CONFIG"
-          value = yamlencode(local.collector_config)
-        }
-
-        resources {
-          limits   = { cpu = "1", memory = "256Mi" }
-          cpu_idle = false
-        }
-
-        startup_probe {
-          period_seconds    = 1
-          timeout_seconds   = 1
-          failure_threshold = 60
-          http_get {
-            path = "/"
-            port = local.collector_health_port
-          }
         }
       }
     }

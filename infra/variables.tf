@@ -147,10 +147,11 @@ variable "memory" {
   default     = {}
 }
 
-variable "collector_image" {
-  description = "An OpenTelemetry Collector to run beside the agent, on CPUs that are always billed. If it is empty, the agent sends traces and metrics straight to Google. With null there are only logs."
-  type        = string
-  default     = ""
+variable "telemetry" {
+  description = "Whether the agent sends traces and metrics to Google. Without them there are only logs."
+  type        = bool
+  default     = true
+  nullable    = false
 }
 
 variable "sweep_schedule" {

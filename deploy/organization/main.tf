@@ -34,7 +34,7 @@ module "steward" {
   max_instances         = var.max_instances
   min_event_instances   = var.min_event_instances
   memory                = var.memory
-  collector_image       = var.collector_image
+  telemetry             = var.telemetry
   sweep_schedule        = var.sweep_schedule
   operators             = var.operators
   notification_channels = var.notification_channels

@@ -88,10 +88,11 @@ variable "memory" {
   default     = null
 }
 
-variable "collector_image" {
-  description = "An OpenTelemetry Collector to run beside the agent. With null there are only logs."
-  type        = string
-  default     = ""
+variable "telemetry" {
+  description = "Whether the agent sends traces and metrics to Google. Without them there are only logs."
+  type        = bool
+  default     = true
+  nullable    = false
 }
 
 variable "sweep_schedule" {

@@ -90,7 +90,7 @@ run "first_deploy" {
         contains(keys(google_project_service.api), "telemetry"),
       ])
     ])
-    error_message = "There is a sidecar, or telemetry would not leave the instance."
+    error_message = "The CPU is billed between requests, or telemetry would not leave the instance."
   }
 
   assert {
@@ -154,30 +154,6 @@ run "a_new_file_is_a_new_revision_and_a_new_sweep" {
   }
 }
 
-run "a_collector_runs_beside_the_agent_if_one_is_named" {
-  command = plan
-
-  variables {
-    collector_image = "example.test/collector:1"
-  }
-
-  assert {
-    condition = alltrue([
-      for route, service in google_cloud_run_v2_service.agent : alltrue([
-        !anytrue(service.template[0].containers[*].resources[0].cpu_idle),
-        local.environment[route].OTEL_EXPORTER_OTLP_ENDPOINT == "http://${yamldecode(one(service.template[0].containers[1].env).value).receivers.otlp.protocols.http.endpoint}",
-        length(google_project_iam_member.telemetry) == 2,
-      ])
-    ])
-    error_message = "Telemetry would not leave the instance."
-  }
-
-  assert {
-    condition     = alltrue([for chart in local.agent_charts : strcontains(chart[1], "steward_")])
-    error_message = "The dashboard does not use the collector's names."
-  }
-}
-
 run "notify_rules_get_their_topic_and_secret" {
   variables {
     policy          = "${file("tests/policy.yaml")}\nnotify: [{name: a, topic: projects/hub/topics/findings}, {name: b, webhook_env: SLACK_URL}]"
@@ -210,16 +186,11 @@ run "a_webhook_without_a_secret_is_refused" {
   expect_failures = [google_secret_manager_secret_version.policy]
 }
 
-run "with_a_null_collector_there_are_only_logs" {
+run "without_telemetry_there_are_only_logs" {
   command = plan
 
   variables {
-    collector_image = null
-  }
-
-  assert {
-    condition     = one(google_cloud_run_v2_service.agent["events"].template[0].containers).resources[0].cpu_idle
-    error_message = "There is still a sidecar, or CPU that is always allocated."
+    telemetry = false
   }
 
   assert {

@@ -56,13 +56,12 @@ if [[ $1 == project ]]; then
     "$(control_plane '.resources | keys[] | select(test("/(triggers|sinks)/"))')"
 else
   echo 'notify: [{name: chat, webhook_env: PAYMENTS_SLACK_URL}]' >>"$example/steward.yaml"
-  deployment apply -var-file=../sample.tfvars -var propagation_wait=3s -var collector_image=example.test/collector:1
+  deployment apply -var-file=../sample.tfvars -var propagation_wait=3s
   expect "$1: the sample inputs reach the module" "us-east1 10 4Gi" "$(control_plane '[
     (.resources | keys[] | capture("locations/(?<region>.*)/jobs/steward-sweep$").region),
     (.resources[] | select(.name | endswith("services/steward-events")).scaling.maxInstanceCount),
     (.resources[] | select(.name | endswith("services/steward-commands")).template.containers[0].resources.limits.memory)] | join(" ")')"
-  control_plane '.. | .prometheusQuery? | strings' >>"$HOME/queries"
-  expect "$1: the dashboard and the alerts have queries" 21 "$(wc -l <"$HOME/queries")"
+  expect "$1: the dashboard and the alerts have queries" 11 "$(wc -l <"$HOME/queries")"
   jq -Rn '{groups: [{name: "all", rules: [inputs | {record: "query_\(input_line_number)", expr: .}]}]}' "$HOME/queries" >"$HOME/rules.json"
   promtool check rules "$HOME/rules.json"
 fi
