@@ -47,7 +47,7 @@ pub struct Args {
     #[command(flatten)]
     connection: Connection,
     /// Write the report in this format [default: the file extension of --out, or html]
-    #[arg(long, alias = "output")]
+    #[arg(long)]
     format: Option<Format>,
     /// Write the report to this file instead of standard output
     #[arg(long, value_name = "FILE")]

@@ -25,7 +25,6 @@ pub struct Args {
     command: Which,
     /// Publish the command to this topic
     #[arg(long, global = true, env = "STEWARD_COMMANDS_TOPIC", value_name = "projects/P/topics/T")]
-    #[arg(visible_alias = "topic")]
     commands_topic: Option<TopicName>,
     /// Ask the agent to log the changes that it would make, without making them
     #[arg(long, global = true)]

@@ -117,8 +117,10 @@ fn two_agents_share_a_sweep_of_fifty_projects_and_it_survives_one_being_killed()
     let flags = format!("--commands-topic {TOPIC} --pull-commands {SUBSCRIPTION}");
     let mut agents = [(); 2].map(|()| broker.agent(&folder, &sim, &flags));
     eventually("both to pull", || agents.iter().all(|agent| agent.output().contains("pulling")).then_some(()));
-    let sent =
-        finish(folder.steward(&format!("send sweep --topic {TOPIC}")).env("PUBSUB_EMULATOR_HOST", &broker.host), "");
+    let sent = finish(
+        folder.steward(&format!("send sweep --commands-topic {TOPIC}")).env("PUBSUB_EMULATOR_HOST", &broker.host),
+        "",
+    );
     assert_eq!(sent.code, 0, "{}", sent.stderr);
 
     let applied = |agent: &Daemon| agent.output().matches("change applied").count();
@@ -143,7 +145,7 @@ fn a_missing_subscription_or_topic_is_named() {
             format!("serve --listen 127.0.0.1:0 --api-endpoint {} --pull-events {SUBSCRIPTION}", sim.url),
             "does not exist",
         ),
-        ("send sweep --topic projects/ops/topics/none".into(), "projects/ops/topics/none"),
+        ("send sweep --commands-topic projects/ops/topics/none".into(), "projects/ops/topics/none"),
     ] {
         let run = finish(folder.steward(&command).env("PUBSUB_EMULATOR_HOST", &broker.host), "");
         assert!(run.code == 1 && run.stderr.contains(says), "{}", run.stderr);
@@ -164,7 +166,8 @@ fn send_waits_for_every_part_and_findings_reach_a_topic() {
     broker.create(FINDINGS, json!({}));
     broker.create("projects/ops/subscriptions/findings", json!({"topic": FINDINGS}));
     let send = |line: &str| {
-        let mut command = folder.steward(&format!("send {line} --wait --state state --topic {TOPIC} --output json"));
+        let mut command =
+            folder.steward(&format!("send {line} --wait --state state --commands-topic {TOPIC} --output json"));
         let run = finish(command.env("PUBSUB_EMULATOR_HOST", &broker.host), "");
         (run.code, run.json()["result"].clone())
     };
@@ -206,7 +209,7 @@ fn a_broker_that_does_not_answer_is_not_waited_on_in_silence() {
     let (host, folder) = (silent.local_addr().unwrap().to_string(), Folder::with(&[("steward.yaml", POLICY)]));
     let pull = format!("serve --listen 127.0.0.1:0 --api-endpoint http://{host} --pull-commands {SUBSCRIPTION}");
     std::thread::scope(|scope| {
-        for command in [pull, format!("send prune-dns --topic {TOPIC}")] {
+        for command in [pull, format!("send prune-dns --commands-topic {TOPIC}")] {
             let command = folder.steward(&command);
             scope.spawn(|| {
                 let run = finish({ command }.env("PUBSUB_EMULATOR_HOST", &host), "");

@@ -1,7 +1,7 @@
 # Run in order against one simulator, whose address replaces SIM. Each prints JSON.
 # Runs of one command share a list of fields, which `fields_of` names.
 - {name: plan, arguments: plan --check --all --output json --api-endpoint SIM projects/shop}
-- {name: report, arguments: report --output json --api-endpoint SIM}
+- {name: report, arguments: report --format json --api-endpoint SIM}
 - {name: doctor, arguments: doctor --output json --api-endpoint SIM}
 - {name: plan-against, arguments: plan --against wider.yaml --output json --api-endpoint SIM}
 - {name: plan-summary, arguments: plan --summary --output json --api-endpoint SIM}
@@ -11,8 +11,8 @@
     projects/kms-hub/locations/us-central1/keyRings/main/cryptoKeys/disks
 - {name: explain, arguments: explain --output json --api-endpoint SIM projects/shop/zones/us-central1-a/instances/web}
 - {name: apply, arguments: apply --output json --api-endpoint SIM --state gs://ops-state}
-- {name: report-stored, fields_of: report, arguments: report --stored --output json --api-endpoint SIM --state gs://ops-state}
-- {name: report-disks, fields_of: report, arguments: report --table disks --group-by team --output json --api-endpoint SIM}
+- {name: report-stored, fields_of: report, arguments: report --stored --format json --api-endpoint SIM --state gs://ops-state}
+- {name: report-disks, fields_of: report, arguments: report --table disks --group-by team --format json --api-endpoint SIM}
 - {name: plan-held, fields_of: plan, arguments: plan --config wider.yaml --max-deletes 0 --output json --api-endpoint SIM}
 - {name: undo, arguments: undo applied.jsonl --config no-rules.yaml --rule cost --output json --api-endpoint SIM}
 - {name: retire, arguments: retire --config wider.yaml --keep-records --output json --api-endpoint SIM}
