@@ -12,8 +12,6 @@ mod init;
 mod key_status;
 mod permissions;
 mod plan;
-#[cfg(feature = "sim")]
-mod reference;
 mod report;
 mod retire;
 mod run;
@@ -68,7 +66,7 @@ enum Cli {
     Explain(explain::Args),
     /// Make the changes that `plan` shows, if the policy file says `mode: enforce`
     Apply(request::Request),
-    /// Reverse the label and schedule changes that Steward's logs tell of
+    /// Reverse the label and schedule changes that Steward's logs record
     Undo(undo::Args),
     /// Remove this deployment's DNS records and detach its snapshot schedules
     Retire(retire::Args),
@@ -93,10 +91,6 @@ enum Cli {
     Schema,
     /// Print a shell's completion script
     Completions(completions::Args),
-    /// Write the manual's generated pages
-    #[cfg(feature = "sim")]
-    #[command(hide = true)]
-    Reference(reference::Args),
     /// Check credentials, APIs, permissions, zones and keys, and print the fix for each gap
     Doctor(doctor::Args),
     /// List the IAM permissions that each policy needs, and print the log sink's filter
@@ -104,6 +98,10 @@ enum Cli {
     /// Serve a simulated Google Cloud on a loopback address
     #[cfg(feature = "sim")]
     Sim(sim::Args),
+}
+
+pub fn command() -> clap::Command {
+    Cli::command()
 }
 
 pub fn main() -> ExitCode {
@@ -145,9 +143,7 @@ fn run(cli: Cli) -> miette::Result<ExitCode> {
             Cli::Report(args) => report::run(&args).await,
             Cli::Decode(args) => decode::run(&args),
             Cli::Schema => schema::run(),
-            Cli::Completions(args) => completions::run(&args, Cli::command()),
-            #[cfg(feature = "sim")]
-            Cli::Reference(args) => reference::run(&args, Cli::command()),
+            Cli::Completions(args) => completions::run(&args, command()),
             Cli::Doctor(args) => doctor::run(args).await,
             Cli::Permissions(args) => permissions::run(&args),
             #[cfg(feature = "sim")]

@@ -16,7 +16,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Reversal {
-    /// Only take back what this rule did; it need not be in the policy file any more
+    /// Only reverse what this rule did; it need not be in the policy file any more
     #[arg(long, value_name = "NAME")]
     rule: Option<Name>,
     /// Make the changes, if the policy file says `mode: enforce`; without this they are only shown

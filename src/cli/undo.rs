@@ -1,4 +1,4 @@
-//! `steward undo`: reverses the changes that Steward's own logs tell of.
+//! `steward undo`: reverses the changes that Steward's own logs record.
 
 use std::{path::PathBuf, process::ExitCode};
 

@@ -35,7 +35,7 @@ pub(super) struct CheckEntry {
     assert: Option<Selector>,
     /// The finding's message when `assert` is false. It takes the same placeholders as `remedy`.
     message: Option<String>,
-    /// How to mend it. `{name}`, `{project}`, `{zone}`, `{region}`, `{location}`, `{cluster}`, `{labels.KEY}` and
+    /// How to fix it. `{name}`, `{project}`, `{zone}`, `{region}`, `{location}`, `{cluster}`, `{labels.KEY}` and
     /// `{flags}` (gcloud's flags for where the resource is) are filled in.
     remedy: Option<String>,
 }

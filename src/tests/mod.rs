@@ -14,6 +14,7 @@ mod pause;
 mod policies;
 mod real_events;
 mod recorded;
+mod reference;
 mod refusals;
 mod released;
 mod reporting;

@@ -6,7 +6,5 @@ pub mod explain;
 pub mod history;
 pub mod init;
 pub mod key_status;
-#[cfg(feature = "sim")]
-pub mod reference;
 pub mod report;
 pub mod review;

@@ -1,23 +1,8 @@
-//! What is generated from the code: the manual's reference pages, the schema and completions.
-
-use std::fs::read_to_string;
+//! `steward schema` and `steward completions`.
 
 use serde_json::json;
 
-use crate::{process::Folder, repository};
-
-#[test]
-fn the_generated_pages_are_up_to_date() {
-    let folder = Folder::with(&[]);
-    assert_eq!(folder.run("reference .").code, 0);
-    for page in ["configuration.md", "cli.md"] {
-        let (fresh, kept) = (read_to_string(folder.path(page)), read_to_string(repository().join("docs").join(page)));
-        assert!(
-            fresh.unwrap().lines().eq(kept.unwrap().lines()),
-            "docs/{page} is stale: run `cargo run -- reference docs`"
-        );
-    }
-}
+use crate::process::Folder;
 
 #[test]
 fn the_schema_requires_only_what_the_file_does_and_allows_no_unknown_field() {

@@ -2,10 +2,7 @@
 
 use serde_json::Value;
 
-use super::{
-    NOTICE,
-    tables::{Schema, description, table},
-};
+use super::tables::{Schema, description, table};
 use crate::{
     config::{
         Check, Config, MAX_EXPRESSION_BYTES, MAX_EXPRESSION_DEPTH, MAX_FILE_BYTES, MAX_YAML_DEPTH, MAX_YAML_NODES,
@@ -18,11 +15,8 @@ pub fn page() -> Vec<String> {
     let schema = Schema(schema::of::<Config>().to_value());
     let mut blocks = vec![
         "# The policy file".into(),
-        format!(
-            "One YAML file in UTF-8. `steward init` writes a starter, and `steward validate` checks it. An unknown field is\n\
-             an error. What the rules do is in [labels](labels.md), [snapshots](snapshots.md), [DNS](dns.md), [CMEK](cmek.md),\n\
-             [checks](checks.md) and [notifications](notifications.md); `when` and `assert` are [selectors](selectors.md).\n\n{NOTICE}"
-        ),
+        "One YAML file. `steward init` writes a starter, and `steward validate` checks it. An unknown field is an error."
+            .into(),
     ];
     section(&schema, "", &schema.0, &mut blocks);
     let check = |check: Check| {
