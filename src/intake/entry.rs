@@ -1,120 +1,68 @@
-//! The fields of an audit entry that intake reads.
+//! The fields of an audit entry that intake reads. A null counts as absent.
 
-use serde::de::MapAccess;
+use serde::{Deserialize, Deserializer, de::IgnoredAny};
 
-use super::lenient::{Members, members, skip, value};
-
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Entry {
     pub log_name: Option<String>,
     pub insert_id: Option<String>,
     pub timestamp: Option<String>,
+    #[serde(deserialize_with = "or_default")]
     pub operation: Operation,
+    #[serde(rename = "protoPayload", deserialize_with = "or_default")]
     pub call: Call,
+    #[serde(deserialize_with = "or_default")]
     pub resource: Resource,
     /// A member `command` makes it a command, whatever else it holds.
+    #[serde(rename = "command", deserialize_with = "is_present")]
     pub is_command: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
 pub struct Operation {
+    #[serde(deserialize_with = "or_default")]
     pub first: bool,
+    #[serde(deserialize_with = "or_default")]
     pub last: bool,
 }
 
-/// The entry's `protoPayload`.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize)]
 pub struct Call {
+    #[serde(rename = "serviceName")]
     pub service: Option<String>,
+    #[serde(rename = "methodName")]
     pub method: Option<String>,
+    #[serde(rename = "resourceName")]
     pub resource_name: Option<String>,
+    #[serde(default, deserialize_with = "or_default")]
     pub status: Status,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize)]
 pub struct Status {
     /// 0 is success.
-    pub code: u64,
+    #[serde(default, deserialize_with = "or_default")]
+    pub code: i64,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize)]
 pub struct Resource {
+    #[serde(default, deserialize_with = "or_default")]
     pub labels: ResourceLabels,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Deserialize)]
 pub struct ResourceLabels {
     pub project_id: Option<String>,
     pub instance_id: Option<String>,
 }
 
-impl<'de> Members<'de> for Entry {
-    fn read<A: MapAccess<'de>>(&mut self, name: &str, object: &mut A) -> Result<(), A::Error> {
-        match name {
-            "logName" => self.log_name = value(object)?,
-            "insertId" => self.insert_id = value(object)?,
-            "timestamp" => self.timestamp = value(object)?,
-            "operation" => self.operation = members(object)?,
-            "protoPayload" => self.call = members(object)?,
-            "resource" => self.resource = members(object)?,
-            "command" => self.is_command = skip(object).map(|()| true)?,
-            _ => skip(object)?,
-        }
-        Ok(())
-    }
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(value: D) -> Result<T, D::Error> {
+    Option::deserialize(value).map(Option::unwrap_or_default)
 }
 
-impl<'de> Members<'de> for Operation {
-    fn read<A: MapAccess<'de>>(&mut self, name: &str, object: &mut A) -> Result<(), A::Error> {
-        match name {
-            "first" => self.first = value(object)?,
-            "last" => self.last = value(object)?,
-            _ => skip(object)?,
-        }
-        Ok(())
-    }
-}
-
-impl<'de> Members<'de> for Call {
-    fn read<A: MapAccess<'de>>(&mut self, name: &str, object: &mut A) -> Result<(), A::Error> {
-        match name {
-            "serviceName" => self.service = value(object)?,
-            "methodName" => self.method = value(object)?,
-            "resourceName" => self.resource_name = value(object)?,
-            "status" => self.status = members(object)?,
-            _ => skip(object)?,
-        }
-        Ok(())
-    }
-}
-
-impl<'de> Members<'de> for Status {
-    fn read<A: MapAccess<'de>>(&mut self, name: &str, object: &mut A) -> Result<(), A::Error> {
-        match name {
-            "code" => self.code = value(object)?,
-            _ => skip(object)?,
-        }
-        Ok(())
-    }
-}
-
-impl<'de> Members<'de> for Resource {
-    fn read<A: MapAccess<'de>>(&mut self, name: &str, object: &mut A) -> Result<(), A::Error> {
-        match name {
-            "labels" => self.labels = members(object)?,
-            _ => skip(object)?,
-        }
-        Ok(())
-    }
-}
-
-impl<'de> Members<'de> for ResourceLabels {
-    fn read<A: MapAccess<'de>>(&mut self, name: &str, object: &mut A) -> Result<(), A::Error> {
-        match name {
-            "project_id" => self.project_id = value(object)?,
-            "instance_id" => self.instance_id = value(object)?,
-            _ => skip(object)?,
-        }
-        Ok(())
-    }
+fn is_present<'de, D: Deserializer<'de>>(value: D) -> Result<bool, D::Error> {
+    IgnoredAny::deserialize(value).map(|_| true)
 }

@@ -10,13 +10,12 @@ use base64::{
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
 };
 use jiff::Timestamp;
-use serde::de::MapAccess;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::value::RawValue;
 
 use super::{
     Ignored, Payload,
     cloud_event::{self, CloudEvent},
-    entry::Entry,
-    lenient::{Members, Read, members, skip, value},
 };
 
 /// A structured CloudEvent around a push around a CloudEvent is three.
@@ -44,7 +43,7 @@ pub fn open<'a>(headers: &HeaderMap, body: &'a [u8]) -> Result<Opened<'a>, Ignor
     let mut document = Document { bytes: body.into(), what: "the body", id, published, traceparent: None };
     if cloud_event::is_announced(headers) {
         let event = if cloud_event::is_structured(headers) {
-            document.read()?;
+            read::<IgnoredAny>(body, document.what)?;
             CloudEvent::structured(document.json())?
         } else {
             CloudEvent::binary(headers, body)?
@@ -52,22 +51,38 @@ pub fn open<'a>(headers: &HeaderMap, body: &'a [u8]) -> Result<Opened<'a>, Ignor
         document = document.into_data_of(event);
     }
     for _ in 0..MAX_ENVELOPES {
-        let Layer { is_cloud_event, push, entry } = document.read()?;
-        if is_cloud_event {
+        let Layer { specversion, message } = read(&document.bytes, document.what)?;
+        if specversion.is_some() {
             let event = CloudEvent::structured(document.json())?;
             document = document.into_data_of(event);
-        } else if let Some(Push { data, id, publish_time, attributes }) = push {
+        } else if let Some(message) = message.filter(|message| message.get().starts_with('{')) {
+            let Push { data, message_id, publish_time, attributes } = read(message.get().as_bytes(), "the message")?;
             let data = data.ok_or_else(|| unusable("the message has no data"))?;
-            let bytes = BASE64.decode(&*data).map_err(|_| unusable("the message's data is not base64"))?.into();
-            let (id, traceparent) = (id.or(document.id), attributes.traceparent.or(document.traceparent));
+            let bytes = BASE64.decode(data).map_err(|_| unusable("the message's data is not base64"))?.into();
+            let id = message_id.or(document.id);
+            let traceparent = attributes.and_then(|it| it.traceparent).or(document.traceparent);
             let published = publish_time.and_then(|time| time.parse().ok()).or(document.published);
             document = Document { bytes, what: "the message's data", id, published, traceparent };
         } else {
             let Document { bytes, id, published, traceparent, .. } = document;
-            return Ok(Opened { payload: Payload { json: bytes, entry }, id, published, traceparent });
+            return Ok(Opened { payload: Payload { json: bytes }, id, published, traceparent });
         }
     }
     Err(unusable(format!("the payload is inside {MAX_ENVELOPES} or more envelopes")))
+}
+
+/// Reads a JSON object, which errors call `what`. serde's syntax errors quote nothing of it, but its others do.
+pub(super) fn read<'a, T: Deserialize<'a>>(bytes: &'a [u8], what: &str) -> Result<T, Ignored> {
+    let json = without_byte_order_mark(bytes);
+    match serde_json::from_slice(json) {
+        _ if json.is_empty() => Err(unusable(format!("{what} is empty"))),
+        Err(error) if !error.is_data() => Err(unusable(format!("{what} is not JSON: {error}"))),
+        _ if !json.trim_ascii_start().starts_with(b"{") => Err(unusable(format!("{what} is not a JSON object"))),
+        result => result.map_err(|error| {
+            let (line, column) = (error.line(), error.column());
+            unusable(format!("{what} has a repeated field or one of the wrong type at line {line} column {column}"))
+        }),
+    }
 }
 
 fn unusable(why: impl Into<String>) -> Ignored {
@@ -93,18 +108,6 @@ impl<'a> Document<'a> {
         without_byte_order_mark(&self.bytes)
     }
 
-    /// serde_json refuses nesting past 128 levels, and its syntax errors quote nothing of the text.
-    fn read(&self) -> Result<Layer<'_>, Ignored> {
-        if self.bytes.is_empty() {
-            return Err(unusable(format!("{} is empty", self.what)));
-        }
-        match serde_json::from_slice(self.json()) {
-            Ok(Read(Some(layer))) => Ok(layer),
-            Ok(Read(None)) => Err(unusable("the payload is not a JSON object")),
-            Err(error) => Err(unusable(format!("{} is not JSON: {error}", self.what))),
-        }
-    }
-
     fn into_data_of(self, event: CloudEvent<'a>) -> Self {
         let traceparent = event.traceparent.or(self.traceparent);
         // Pub/Sub's clock is better than a publisher's own.
@@ -113,58 +116,25 @@ impl<'a> Document<'a> {
     }
 }
 
-/// A document read as everything that it may turn out to be, so that an ordinary one is read once.
-#[derive(Default)]
+/// The fields that make a document an envelope.
+#[derive(Deserialize)]
 struct Layer<'a> {
-    is_cloud_event: bool,
-    push: Option<Push<'a>>,
-    entry: Entry,
+    specversion: Option<IgnoredAny>,
+    #[serde(borrow)]
+    message: Option<&'a RawValue>,
 }
 
 /// The `message` of a Pub/Sub push. It spells its id and time twice; one spelling is read.
-#[derive(Default)]
-struct Push<'a> {
-    data: Option<Cow<'a, str>>,
-    id: Option<String>,
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Push {
+    data: Option<String>,
+    message_id: Option<String>,
     publish_time: Option<String>,
-    attributes: Attributes,
+    attributes: Option<Attributes>,
 }
 
-#[derive(Default)]
+#[derive(Deserialize)]
 struct Attributes {
     traceparent: Option<String>,
-}
-
-impl<'de> Members<'de> for Layer<'de> {
-    fn read<A: MapAccess<'de>>(&mut self, name: &str, object: &mut A) -> Result<(), A::Error> {
-        match name {
-            "specversion" => self.is_cloud_event = skip(object).map(|()| true)?,
-            "message" => self.push = value(object)?,
-            _ => self.entry.read(name, object)?,
-        }
-        Ok(())
-    }
-}
-
-impl<'de> Members<'de> for Push<'de> {
-    fn read<A: MapAccess<'de>>(&mut self, name: &str, object: &mut A) -> Result<(), A::Error> {
-        match name {
-            "data" => self.data = value(object)?,
-            "messageId" => self.id = value(object)?,
-            "publishTime" => self.publish_time = value(object)?,
-            "attributes" => self.attributes = members(object)?,
-            _ => skip(object)?,
-        }
-        Ok(())
-    }
-}
-
-impl<'de> Members<'de> for Attributes {
-    fn read<A: MapAccess<'de>>(&mut self, name: &str, object: &mut A) -> Result<(), A::Error> {
-        match name {
-            "traceparent" => self.traceparent = value(object)?,
-            _ => skip(object)?,
-        }
-        Ok(())
-    }
 }

@@ -8,7 +8,6 @@ mod command;
 mod entry;
 mod envelope;
 pub mod exported;
-mod lenient;
 #[cfg(test)]
 mod tests;
 
@@ -19,7 +18,6 @@ use command::MAX_TARGETS;
 pub use command::{
     Command, FanOut, MigrateKey, PauseWrites, PruneDns, Resume, RotateKey, Sweep, SweepPart, Targets, Terms, TestNotify,
 };
-use entry::Entry;
 pub use envelope::open;
 use jiff::Timestamp;
 
@@ -41,12 +39,11 @@ const MAX_COMMAND_VALUES: usize = 50_000;
 /// A JSON object, out of its envelopes. The route that it came in on says how to take it.
 pub struct Payload<'a> {
     json: Cow<'a, [u8]>,
-    entry: Entry,
 }
 
 impl Payload<'_> {
     pub fn event(&self) -> Result<Signal, Ignored> {
-        audit::read(&self.entry)
+        audit::read(&envelope::read(&self.json, "the payload")?)
     }
 
     pub fn command(&self, now: Timestamp) -> Result<(Command, Option<Tracking>), Ignored> {
@@ -63,6 +60,6 @@ impl Payload<'_> {
 /// Reads an entry that is already parsed, as the simulator hands them out.
 #[cfg(any(test, feature = "sim"))]
 pub fn event(entry: &serde_json::Value) -> Result<Signal, Ignored> {
-    let entry: Option<Entry> = serde::Deserialize::deserialize(entry).ok().and_then(|lenient::Read(entry)| entry);
-    audit::read(&entry.unwrap_or_default())
+    let entry = serde::Deserialize::deserialize(entry);
+    audit::read(&entry.map_err(|_| Ignored::Unusable("a field of the entry has the wrong type".into()))?)
 }

@@ -87,26 +87,38 @@ fn entry_with(members: &str) -> String {
 }
 
 #[test]
-fn a_member_of_the_wrong_type_counts_as_absent_and_the_last_of_two_counts() {
-    for members in [
-        r#""operation": [true], "logName": 7, "timestamp": {}, "insertId": null, "message": "hello""#,
-        r#""operation": {"first": "true"}, "resource": {"labels": [-1.5]}"#,
-        r#""operation": {"first": true}, "\u006fperation": {}"#,
-    ] {
-        assert_eq!(read_body(&entry_with(members)).unwrap().targets, [VM.parse().unwrap()], "{members}");
+fn a_null_counts_as_absent_and_a_field_that_is_not_read_may_hold_anything() {
+    let deep = format!(r#""x": {}{}"#, "[".repeat(100_000), "]".repeat(100_000));
+    for members in
+        [r#""operation": null, "insertId": null, "message": "hello""#, r#""operation": {"first": null}"#, &deep]
+    {
+        assert_eq!(read_body(&entry_with(members)).unwrap().targets, [VM.parse().unwrap()], "{members:.80}");
     }
-    assert!(matches!(read_body(&entry_with(r#""protoPayload": 1"#)), Err(Ignored::Irrelevant(_))));
     assert!(matches!(read_body(&entry_with(r#""command": null"#)), Err(Ignored::Unusable(_))));
 }
 
 #[test]
-fn a_member_that_is_not_read_must_still_be_sound_json_and_is_never_quoted() {
-    let nested = |depth| format!("{}\"hunter2\"{}", "[".repeat(depth), "]".repeat(depth));
-    assert!(read_body(&entry_with(&format!("\"x\": {}", nested(126)))).is_ok());
-    for value in [&nested(127), r#""hunter2\ud800""#, "hunter2"] {
-        let why = read_body(&entry_with(&format!("\"x\": {value}"))).unwrap_err().to_string();
-        assert!(why.starts_with("the body is not JSON") && !why.contains("hunter2"), "{why}");
+fn an_unusable_message_is_never_quoted() {
+    for (body, says) in [
+        (entry_with(r#""x": hunter2"#), "the body is not JSON"),
+        (entry_with(r#""operation": "hunter2""#), "wrong type at line 1"),
+        (entry_with(r#""operation": {"first": "hunter2"}"#), "wrong type at line 1"),
+        (entry_with(r#""resource": {"hunter2": 1}"#), "repeated field"),
+        (entry_with(r#""message": {"attributes": "hunter2"}"#), "wrong type at line 1"),
+        (entry_with(r#""specversion": "1.0", "time": "hunter2""#), "not a valid CloudEvent"),
+        (r#""hunter2""#.into(), "not a JSON object"),
+        (r#"[null, "hunter2"]"#.into(), "not a JSON object"),
+    ] {
+        let Err(Ignored::Unusable(why)) = read_body(&body) else { panic!("{body} is not unusable") };
+        assert!(why.contains(says) && !why.contains("hunter2"), "{body}: {why}");
     }
+}
+
+#[test]
+fn a_commands_stray_field_is_named_even_if_entries_have_it_too() {
+    let body = br#"{"command": "sweep", "resource": "projects/shop"}"#;
+    let refused = open(&HeaderMap::new(), body).unwrap().payload.command(jiff::Timestamp::UNIX_EPOCH);
+    assert!(refused.unwrap_err().to_string().contains("unknown field `resource`"));
 }
 
 /// Where the SDK alone finds a sound entry in a structured event, so does intake, and nowhere else.
@@ -135,8 +147,8 @@ fn a_structured_event_is_read_as_the_sdk_reads_it() {
         json!({"id": 1}),
         json!({"time": "noon"}),
         json!({"a": "x", "b": true, "c": -1, "d": null}),
-        json!({"a": 1.5}),
-        json!({"a": {}}),
+        json!({"time": "2027-01-01T00:00:00.123456789+01:00"}),
+        json!({"type": null}),
     ];
     let mut sound = 0;
     for parts in data.iter().flat_map(|data| attributes.iter().map(move |attributes| [data, attributes])) {

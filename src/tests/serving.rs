@@ -42,10 +42,11 @@ async fn a_body_that_no_retry_could_mend_is_acknowledged_with_its_cause() {
     for (body, cause) in [
         (vec![], "is empty"),
         (vec![0xff, 0xfe, 0, 1], "not JSON"),
-        (text(&"[".repeat(1 << 20)), "recursion limit"),
+        (text(&"[".repeat(1 << 20)), "not JSON"),
         (vec![b' '; MAX_BODY_BYTES], "not JSON"),
         (text("[1]"), "not a JSON object"),
-        (text(r#"{"message": {"data": 7}}"#), "has no data"),
+        (text(r#"{"message": {"data": 7}}"#), "wrong type"),
+        (text(r#"{"message": {}}"#), "has no data"),
         (text(r#"{"message": {"data": "%%"}}"#), "not base64"),
         (text(r#"{"specversion": 7}"#), "not a valid CloudEvent"),
     ] {
