@@ -23,7 +23,8 @@ impl Objection {
             FindingCode::SelectorFailed,
             Reason::SelectorFailed,
             format!("a selector could not be evaluated, so nothing was written: {error}"),
-            "Allow for what may be missing, as in `labels.?env.orValue(\"\")` or `kind == \"instance\" && ...`.",
+            "Allow for what may be missing, as in `labels.?env.orValue(\"\")` or `kind == \"instance\" && ...`, and \
+             compare like types, as in `int(resource.sizeGb) > 100`.",
         )
     }
 }

@@ -1,10 +1,8 @@
 //! CEL expressions over one resource.
 //!
-//! At load an expression is parsed, its names and comparisons are checked (`usage`, `types`), its cost is estimated
-//! (`estimate`), and it is rewritten (`rewrite`) to count its own work and use compiled patterns (`runtime`), and to
-//! fail where CEL is lenient (`strict`).
+//! At load an expression is parsed, its names and comparisons are checked (`usage`, `types`), and it is rewritten
+//! (`rewrite`) to count its own work and use compiled patterns (`runtime`), and to fail where CEL is lenient (`strict`).
 
-mod estimate;
 mod facts;
 mod fields;
 mod findings;
@@ -91,7 +89,6 @@ impl Selector {
         let mut tree = parse(source)?;
         let usage = Usage::of(&tree, variables)?;
         types::check(&tree)?;
-        estimate::check(&tree)?;
         let patterns = rewrite::apply(&mut tree)?;
         Ok(Self { source: source.into(), tree, usage, patterns: patterns.into() })
     }

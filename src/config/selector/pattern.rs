@@ -1,12 +1,9 @@
-//! The regular expressions of `matches`, each compiled once.
+//! The regular expressions of `matches`.
 //!
 //! `\w` stands for some 800 ranges of Unicode, so `\w{1,20}` compiles to a megabyte. Names are ASCII, and on ASCII text
 //! a pattern means the same with its classes cut down to ASCII. The full form is compiled only if other text turns up.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex, OnceLock, PoisonError},
-};
+use std::sync::OnceLock;
 
 use regex_automata::meta::Regex;
 use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind};
@@ -16,11 +13,6 @@ pub const MAX_SIZE: usize = 20_000;
 /// The same, counting the ranges beyond ASCII. It allows `\w{1,255}`.
 const MAX_UNICODE_SIZE: usize = 250_000;
 const MAX_SOURCE_BYTES: usize = 4096;
-
-/// The cache of computed patterns holds this much of their Unicode size, which is about 60 MB at worst.
-const CACHE_SIZE: usize = 1_000_000;
-/// What the smallest pattern takes of the cache.
-const CACHE_ENTRY_SIZE: usize = 1000;
 
 #[derive(Debug)]
 pub struct Pattern {
@@ -54,12 +46,6 @@ impl Pattern {
         Ok(Self { source: source.into(), size, unicode_size, ascii: OnceLock::new(), unicode: OnceLock::new() })
     }
 
-    /// A pattern that an expression put together while it ran.
-    pub(super) fn computed(source: &str) -> Option<Arc<Self>> {
-        static CACHE: Mutex<Cache> = Mutex::new(Cache::new());
-        CACHE.lock().unwrap_or_else(PoisonError::into_inner).get(source)
-    }
-
     pub fn size(&self) -> usize {
         self.size
     }
@@ -87,32 +73,6 @@ impl Pattern {
         } else {
             self.unicode.get_or_init(|| build(parse()?)).as_ref()
         }
-    }
-}
-
-/// Starts afresh when it is full.
-struct Cache {
-    patterns: BTreeMap<String, Arc<Pattern>>,
-    size: usize,
-}
-
-impl Cache {
-    const fn new() -> Self {
-        Self { patterns: BTreeMap::new(), size: 0 }
-    }
-
-    fn get(&mut self, source: &str) -> Option<Arc<Pattern>> {
-        if let Some(known) = self.patterns.get(source) {
-            return Some(known.clone());
-        }
-        let pattern = Arc::new(Pattern::new(source).ok()?);
-        let size = CACHE_ENTRY_SIZE + pattern.unicode_size;
-        if self.size + size > CACHE_SIZE {
-            *self = Self::new();
-        }
-        self.size += size;
-        self.patterns.insert(source.into(), pattern.clone());
-        Some(pattern)
     }
 }
 
@@ -149,7 +109,7 @@ fn size_of(tree: &Hir) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use super::{CACHE_ENTRY_SIZE, CACHE_SIZE, Cache, Pattern};
+    use super::Pattern;
 
     #[test]
     fn a_pattern_matches_what_the_regex_library_matches() {
@@ -170,15 +130,6 @@ mod tests {
         assert_eq!(pattern.is_match("legacy-db-1"), Some(true));
         assert!(pattern.ascii.get().unwrap().as_ref().unwrap().memory_usage() < 32 << 10);
         assert!(pattern.unicode.get().is_none());
-    }
-
-    #[test]
-    fn a_computed_pattern_is_kept_in_a_cache_that_stays_bounded() {
-        let mut cache = Cache::new();
-        assert!(std::sync::Arc::ptr_eq(&cache.get("^a").unwrap(), &cache.get("^a").unwrap()));
-        for number in 0..3000 {
-            cache.get(&format!("^vm-{number}")).unwrap();
-            assert!(cache.patterns.len() <= CACHE_SIZE / CACHE_ENTRY_SIZE);
-        }
+        assert!(pattern.regex_for("é").unwrap().memory_usage() > 512 << 10);
     }
 }

@@ -141,12 +141,11 @@ fn matches<'b, 'v>(arguments: Vec<CowVal<'b, 'v>>) -> Outcome<'b, 'v> {
     let text = text_of(arguments[1].as_ref()).ok_or_else(refused)?;
     let computed;
     let pattern = match text_of(arguments[2].as_ref()) {
-        // It is counted as if it had to be compiled, so that no verdict depends on what the cache holds.
         Some(source) => {
             runtime.spend(source.len() * STEPS_PER_PATTERN_BYTE)?;
-            computed = Pattern::computed(source).ok_or_else(refused)?;
+            computed = Pattern::new(source).map_err(|_| refused())?;
             runtime.spend(computed.compiled_size(text))?;
-            &*computed
+            &computed
         }
         None => position_of(arguments[2].as_ref()).and_then(|at| runtime.patterns.get(at)).ok_or_else(refused)?,
     };

@@ -51,6 +51,7 @@ fn is_in<'b, 'v>(arguments: Vec<CowVal<'b, 'v>>) -> Outcome<'b, 'v> {
 /// The error names types, and never a value.
 fn check_alike(left: &dyn Val, right: &dyn Val) -> Result<(), ExecutionError> {
     let is_number = |kind| matches!(kind, Kind::Int | Kind::UInt | Kind::Double);
+    let is_optional = |value: &dyn Val| value.downcast_ref::<CelOptional>().is_some();
     let (one, other) = (left.get_type(), right.get_type());
     if let (Some(left), Some(right)) = (left.downcast_ref::<CelList>(), right.downcast_ref::<CelList>()) {
         left.iter().zip(right.iter()).try_for_each(|(left, right)| check_alike(left.as_ref(), right.as_ref()))
@@ -62,7 +63,7 @@ fn check_alike(left: &dyn Val, right: &dyn Val) -> Result<(), ExecutionError> {
         left.option().zip(right.option()).map_or(Ok(()), |(left, right)| check_alike(left, right))
     } else if one.kind() == other.kind()
         || is_number(one.kind()) && is_number(other.kind())
-        || [one.kind(), other.kind()].contains(&Kind::NullType)
+        || [one.kind(), other.kind()].contains(&Kind::NullType) && !is_optional(left) && !is_optional(right)
     {
         Ok(())
     } else {

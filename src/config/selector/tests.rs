@@ -156,18 +156,19 @@ fn a_written_pattern_is_checked_at_load_and_a_computed_one_when_it_is_met() {
 }
 
 #[test]
-fn an_expression_that_is_costly_on_any_resource_is_refused_at_load() {
+fn an_expression_that_nests_loops_or_doubles_a_value_runs_out_of_steps() {
     let nested = |range: &str, depth| format!("{}true{}", format!("{range}.all(x, ").repeat(depth), ")".repeat(depth));
     for expression in [
         nested("labels", 6),
         nested("[1, 2, 3, 4, 5, 6, 7, 8]", 8),
         format!("['x']{} == []", ".map(s, s + s)".repeat(25)),
         format!("[[1]]{} == []", ".map(l, [l, l])".repeat(25)),
-        format!("name{} == ''", ".replace('', name)".repeat(6)),
+        format!("name{} == ''", ".replace('', name)".repeat(25)),
         format!("'a'{} == ''", ".replace('a', 'aaaaaaaaaa')".repeat(9)),
-        format!("name{} == ''", ".split('').join(name)".repeat(6)),
+        format!("name{} == ''", ".split('').join(name)".repeat(15)),
     ] {
-        assert!(refusal(&expression).contains("too costly"), "{expression}");
+        let verdict = evaluate(&expression, &json!({}));
+        assert!(verdict.as_ref().is_err_and(|why| why.contains("1000000 steps")), "{expression}: {verdict:?}");
     }
     assert_eq!(evaluate(&nested("resource.l", 4), &json!({"l": [1, 2, 3]})), Ok(true));
 }
@@ -247,6 +248,8 @@ fn a_comparison_of_unlike_types_is_refused_at_load_with_the_right_spelling() {
         ("labels.?backup.orValue('') == true", r#"`"true"`"#),
         ("labels.?env.orValue(0) == 'prod'", "each default"),
         ("labels.?env == 'prod'", r#"write `labels.?env.orValue("")`"#),
+        ("labels.?env != null", "write `labels.?env.hasValue()`"),
+        ("null == resource.?a.?b", "write `!resource.?a.?b.hasValue()`"),
         ("labels.?env in ['prod']", r#"write `labels.?env.orValue("")`"#),
         ("metadata[?'a'].or(metadata[?'b']).value() != 1", "string and number"),
         ("1 in project_labels", r#"write `"1"`"#),
@@ -306,6 +309,8 @@ fn unlike_types_that_only_a_resource_shows_fail_the_selector() {
         "resource.texts.filter(it, it == 1).size() == 0",
         "resource.text == 1 || gke",
         "dyn(name) == true",
+        "dyn(resource.?missing) != null",
+        "resource.?missing in [null]",
     ] {
         let verdict = evaluate(expression, &vm);
         assert!(verdict.as_ref().is_err_and(|why| why.contains("unlike types")), "{expression}: {verdict:?}");

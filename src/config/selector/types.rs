@@ -12,7 +12,7 @@ use super::{
     tree::{ACCUMULATOR, as_text, as_variable, children, function_of},
 };
 
-/// The types that a value is known to take. It is empty if none is known, and for null, which compares with anything.
+/// The types that a value is known to take. It is empty if none is known, and for null, which compares with any value.
 type Types = BTreeSet<Type>;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -202,6 +202,13 @@ fn check_comparison(call: &CallExpr, operands: &[Types]) -> Result<(), String> {
     let (is_ordering, is_search) = (ORDERINGS.contains(&function), function == op::IN);
     if !(is_ordering || is_search || function == op::EQUALS || function == op::NOT_EQUALS) {
         return Ok(());
+    }
+    let is_null = |node: &IdedExpr| matches!(node.expr, Expr::Literal(LiteralValue::Null));
+    for (side, types) in operands.iter().enumerate().filter(|(side, _)| !is_search && is_null(&call.args[1 - side])) {
+        if types.iter().any(|it| it.name() == Some("optional")) {
+            let not = if function == op::EQUALS { "!" } else { "" };
+            return Err(format!("an optional is never null; write `{not}{}.hasValue()`", spelling(&call.args[side])));
+        }
     }
     let (operator, right) = (function.trim_matches(['_', '@']), &if is_search { items(right) } else { right.clone() });
     let Some([one, other]) = clash(left, right).or_else(|| clash(right, right).filter(|_| is_search)) else {
