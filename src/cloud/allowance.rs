@@ -24,7 +24,7 @@ impl Allowance {
         Self::EachSecond { calls, recent: VecDeque::new() }
     }
 
-    /// Takes one call, or says how long to wait. A bucket is not drawn below the share `reserve` of its size.
+    /// Takes one call, or says how long to wait. A bucket is not spent below the share `reserve` of its size.
     pub fn take(&mut self, reserve: f64) -> Result<(), Duration> {
         let now = Instant::now();
         match self {

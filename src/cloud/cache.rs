@@ -3,13 +3,14 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicU64, Ordering},
     },
     time::Duration,
 };
 
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::{sync::OnceCell, time::Instant};
 
 use super::Cloud;
@@ -75,7 +76,7 @@ struct Flights {
 
 impl Cache {
     fn flights(&self) -> MutexGuard<'_, Flights> {
-        let mut flights = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut flights = self.0.lock();
         if flights.last_purge.get_or_insert_with(Instant::now).elapsed() >= LIFETIME {
             let is_abandoned = |flight: &Arc<Flight>| !flight.landed.initialized() && Arc::strong_count(flight) == 1;
             flights.by_read.retain(|_, flight| !flight.has_expired() && !is_abandoned(flight));

@@ -1,16 +1,12 @@
 //! What every call shares: pacing, the one retry policy, spans and counts.
 
-use std::{
-    collections::HashMap,
-    num::NonZeroU32,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{collections::HashMap, num::NonZeroU32, sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use opentelemetry::{KeyValue, metrics::Counter};
+use parking_lot::Mutex;
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::time::Instant;
 use tracing::Instrument;

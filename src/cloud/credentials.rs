@@ -1,10 +1,6 @@
 //! Application Default Credentials that say why they failed, give up waiting, and recover.
 
-use std::{
-    error::Error,
-    sync::{Mutex, PoisonError},
-    time::Duration,
-};
+use std::{error::Error, time::Duration};
 
 use axum::http::{Extensions, HeaderMap};
 use google_cloud_auth::{
@@ -12,6 +8,7 @@ use google_cloud_auth::{
     credentials::{Builder, CacheableResource, Credentials, CredentialsProvider},
     errors::CredentialsError,
 };
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 /// The library waits for a token for ever.
@@ -38,11 +35,11 @@ impl Renewing {
     }
 
     fn current(&self) -> Credentials {
-        self.current.lock().unwrap_or_else(PoisonError::into_inner).0.clone()
+        self.current.lock().0.clone()
     }
 
     fn rebuild(&self) {
-        let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut current = self.current.lock();
         if current.1.elapsed() >= REBUILD_EVERY {
             // If they cannot be built either, the old ones go on giving their error.
             *current = ((self.build)().unwrap_or_else(|_| current.0.clone()), Instant::now());

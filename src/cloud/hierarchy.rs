@@ -1,6 +1,6 @@
 //! Resource Manager: projects and folders.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
@@ -50,10 +50,7 @@ impl Cloud {
 
     fn remember(&self, wire: WireProject) -> Project {
         let project = Project::from(wire);
-        self.project_numbers
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(project.id.clone(), project.number.clone());
+        self.project_numbers.lock().insert(project.id.clone(), project.number.clone());
         project
     }
 
@@ -63,7 +60,7 @@ impl Cloud {
         if asked == blamed {
             return false;
         }
-        let known = self.project_numbers.lock().unwrap_or_else(PoisonError::into_inner).get(asked).cloned();
+        let known = self.project_numbers.lock().get(asked).cloned();
         match known {
             Some(number) => number != *blamed,
             None => self.project(asked).await.is_ok_and(|project| project.number != *blamed && project.id != *blamed),

@@ -3,13 +3,9 @@
 //! Many projects can share one budget: that of the project with the DNS zone or the keys, and the caller's own on
 //! Resource Manager and GKE. They take turns at it, and part of it is kept for those that have asked for little.
 
-use std::{
-    collections::HashMap,
-    num::NonZeroU32,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, num::NonZeroU32, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::{Call, allowance::Allowance, transport::Purpose};
@@ -34,10 +30,6 @@ tokio::task_local! {
 /// Runs `work` with its calls counted as this project's, whichever project's quota they use.
 pub async fn on_behalf_of<T>(project: Option<ProjectId>, work: impl Future<Output = T>) -> T {
     TENANT.scope(project, work).await
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Whose quota a call uses. Google counts each API, and reads and writes, apart.
@@ -101,14 +93,14 @@ impl Limits {
         let (own_turn, is_quiet) = budget.count(Caller { tenant, is_polling: call.purpose == Purpose::Poll });
         let reserve = if is_shared && !is_quiet { RESERVE } else { 0.0 };
         let may_go_first = is_shared && is_quiet || budget.turn.try_lock().is_ok();
-        if may_go_first && lock(&budget.allowance).take(reserve).is_ok() {
+        if may_go_first && budget.allowance.lock().take(reserve).is_ok() {
             return;
         }
         let _waiting = self.waiting();
         let _own_turn = own_turn.lock().await;
         let _turn = budget.turn.lock().await;
         loop {
-            let Err(wait) = lock(&budget.allowance).take(reserve) else { return };
+            let Err(wait) = budget.allowance.lock().take(reserve) else { return };
             tokio::time::sleep(wait).await;
         }
     }
@@ -124,7 +116,7 @@ impl Limits {
                 (call.project.clone(), own_rate, |rate| Allowance::bucket(rate, rate))
             }
         };
-        let (mut budgets, now) = (lock(&self.budgets), Instant::now());
+        let (mut budgets, now) = (self.budgets.lock(), Instant::now());
         if now - budgets.last_purge >= IDLE {
             budgets.by_quota.retain(|_, (budget, used)| now - *used < IDLE || Arc::strong_count(budget) > 1);
             budgets.last_purge = now;
@@ -141,20 +133,20 @@ impl Limits {
     pub fn waiting(&self) -> Waiting<'_> {
         let tenant = TENANT.try_get().ok().flatten();
         if let Some(tenant) = &tenant {
-            *lock(&self.waiting).entry(tenant.clone()).or_default() += 1;
+            *self.waiting.lock().entry(tenant.clone()).or_default() += 1;
         }
         Waiting { limits: self, tenant }
     }
 
     pub fn is_throttled(&self, project: &ProjectId) -> bool {
-        lock(&self.waiting).get(project).is_some_and(|&calls| calls >= THROTTLED_AT)
+        self.waiting.lock().get(project).is_some_and(|&calls| calls >= THROTTLED_AT)
     }
 }
 
 impl Budget {
     /// Counts a call, and returns the caller's own queue and whether the caller is quiet.
     fn count(&self, caller: Caller) -> (Arc<tokio::sync::Mutex<()>>, bool) {
-        let (mut callers, now) = (lock(&self.callers), Instant::now());
+        let (mut callers, now) = (self.callers.lock(), Instant::now());
         let usage =
             callers.entry(caller).or_insert_with(|| Usage { recent_calls: 0.0, counted: now, turn: Arc::default() });
         usage.recent_calls = usage.recent_calls * (-(now - usage.counted).as_secs_f64() / 60.0).exp() + 1.0;
@@ -171,7 +163,7 @@ pub struct Waiting<'a> {
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
         let Some(tenant) = &self.tenant else { return };
-        let mut waiting = lock(&self.limits.waiting);
+        let mut waiting = self.limits.waiting.lock();
         match waiting.get_mut(tenant) {
             Some(calls) if *calls > 1 => *calls -= 1,
             _ => _ = waiting.remove(tenant),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use serde::Deserialize;
 use tokio::time::Instant;
 
@@ -10,26 +11,28 @@ use crate::model::{Api, Failure, FailureKind, Location, ProjectId, is_rfc1035};
 
 /// All that is read of an operation.
 const FIELDS: &str = "name,status,zone,region,error,httpErrorStatusCode";
-const GIVE_UP_AFTER: Duration = Duration::from_secs(600);
+const TIMEOUT: Duration = Duration::from_secs(600);
 
-/// Paces the questions about a write under way. Even `wait` may return at once.
+/// Paces the polls of a write under way. Even `wait` may return at once.
 pub(super) struct Polling {
     start: Instant,
-    next: Duration,
+    next: Option<Duration>,
+    later: ExponentialBackoff,
 }
 
 impl Polling {
     pub fn new() -> Self {
-        Self { start: Instant::now(), next: Duration::ZERO }
+        let backoff = ExponentialBuilder::new().with_min_delay(Duration::from_millis(50));
+        let later = backoff.with_max_delay(Duration::from_secs(2)).without_max_times().build();
+        Self { start: Instant::now(), next: None, later }
     }
 
-    /// Sleeps, except before the first question, and says whether another is worth asking.
+    /// Sleeps, except before the first poll, and says whether there is time for another.
     pub async fn pause(&mut self) -> bool {
-        if !self.next.is_zero() {
-            tokio::time::sleep(self.next).await;
+        if let Some(delay) = std::mem::replace(&mut self.next, self.later.next()) {
+            tokio::time::sleep(delay).await;
         }
-        self.next = (self.next * 2).clamp(Duration::from_millis(50), Duration::from_secs(2));
-        self.start.elapsed() < GIVE_UP_AFTER
+        self.start.elapsed() < TIMEOUT
     }
 }
 

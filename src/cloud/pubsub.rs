@@ -31,7 +31,7 @@ impl PubSubError {
     }
 }
 
-/// Where work is handed on: the commands topic.
+/// Where work is published: the commands topic.
 pub trait Queue: Send + Sync {
     /// Succeeds only once the broker has the message.
     fn publish(&self, data: Vec<u8>) -> BoxFuture<'_, Result<String, PubSubError>>;

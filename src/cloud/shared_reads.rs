@@ -1,12 +1,10 @@
 //! Lets several dry runs work from one reading of the cloud.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::{Call, Reply, Transport, errors, transport::Purpose};
@@ -32,7 +30,7 @@ impl SharedReads {
     fn slot(&self, call: &Call) -> Arc<OnceCell<Reply>> {
         let question =
             Question { api: call.api, path: call.path.clone(), query: call.query.clone(), body: call.body.clone() };
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(question).or_default().clone()
+        self.0.lock().entry(question).or_default().clone()
     }
 }
 

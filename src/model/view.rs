@@ -7,8 +7,10 @@
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
     ops::Range,
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
 };
+
+use parking_lot::Mutex;
 
 use super::{Answer, AnswerRef, Disk, DnsName, Failure, FailureKind, Read, RecordSet, ZoneRef};
 
@@ -68,7 +70,7 @@ pub struct View {
 impl View {
     pub(super) fn answer(&self, read: Read) -> Seen<AnswerRef<'_>> {
         let answer = self.peek(&read);
-        let missed = || self.missed.lock().unwrap_or_else(PoisonError::into_inner);
+        let missed = || self.missed.lock();
         match &answer {
             Err(Absent::Pending) => _ = missed().wanted.insert(read),
             Err(Absent::Unreadable(failure)) => _ = missed().failures.insert(failure.clone()),
@@ -126,12 +128,12 @@ impl View {
         if self.steps_of(&read).start >= self.steps_of(earlier).end {
             return Ok(());
         }
-        self.missed.lock().unwrap_or_else(PoisonError::into_inner).outdated.insert(read);
+        self.missed.lock().outdated.insert(read);
         Err(Absent::Pending)
     }
 
     pub fn take_missed(&mut self) -> Missed {
-        std::mem::take(self.missed.get_mut().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(self.missed.get_mut())
     }
 
     /// Drops an answer that may be out of date. Only a read that begins after `now` may replace it.

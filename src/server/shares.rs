@@ -1,9 +1,8 @@
 //! Keeps one project, whose calls hang or queue, from taking all the server's slots.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, PoisonError},
-};
+use std::collections::HashMap;
+
+use parking_lot::Mutex;
 
 use crate::model::ProjectId;
 
@@ -25,7 +24,7 @@ impl Shares {
     }
 
     pub fn take<'a>(&'a self, project: &'a ProjectId) -> Option<Share<'a>> {
-        let mut held = self.held.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut held = self.held.lock();
         let free = self.slots.saturating_sub(held.values().sum());
         if held.get(project).is_some_and(|&own| own >= free) {
             return None;
@@ -37,7 +36,7 @@ impl Shares {
 
 impl Drop for Share<'_> {
     fn drop(&mut self) {
-        let mut held = self.shares.held.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut held = self.shares.held.lock();
         match held.get_mut(self.project) {
             Some(own) if *own > 1 => *own -= 1,
             _ => _ = held.remove(self.project),

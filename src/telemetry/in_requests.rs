@@ -1,10 +1,8 @@
 //! Exports traces and metrics just before a message is answered, while the instance still has its CPU.
 
-use std::{
-    sync::{Mutex, OnceLock, PoisonError},
-    time::Duration,
-};
+use std::{sync::OnceLock, time::Duration};
 
+use parking_lot::Mutex;
 use tokio::{task::spawn_blocking, time::Instant};
 
 use super::{EXPORT_TIMEOUT, exporters::Exporters};
@@ -42,7 +40,7 @@ impl Pace {
     }
 
     fn take_turn(&self) -> bool {
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = self.last.lock();
         let is_due = last.is_none_or(|last| last.elapsed() >= self.period);
         if is_due {
             *last = Some(Instant::now());

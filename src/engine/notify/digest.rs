@@ -1,4 +1,4 @@
-//! What one rule is to be told: the difference between what it knows and what a sweep found.
+//! What one rule is to be notified of: the difference between what it knows and what a sweep found.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -43,7 +43,7 @@ pub struct News<'a> {
 }
 
 impl<'a> News<'a> {
-    /// A brake holds changes in every project, and is told of once, by `of_brakes`.
+    /// A brake holds changes in every project, and is announced once, by `of_brakes`.
     pub fn of_sweep(config: &Config, result: &'a SweepResult) -> Self {
         let (brake_on, selector_failed) = (FindingCode::BrakeOn.to_string(), FindingCode::SelectorFailed.to_string());
         let findings = result.rows.iter().filter(|row| row.kind == RowKind::Finding && row.code != brake_on);
@@ -128,14 +128,14 @@ pub struct Digest<'a> {
     pub project: &'a str,
     pub new: Vec<&'a Row>,
     pub resolved: Vec<FindingKey>,
-    /// What the rule was told of earlier, and is still open.
+    /// What the rule was notified of earlier, and is still open.
     pub still_open: usize,
 }
 
 impl<'a> Digest<'a> {
-    pub fn between(config: &'a Config, rule: &'a NotifyRule, told: &NotifiedRule, news: &'a News<'_>) -> Self {
+    pub fn between(config: &'a Config, rule: &'a NotifyRule, notified: &NotifiedRule, news: &'a News<'_>) -> Self {
         let (mut new, mut first_error) = (Vec::new(), None);
-        for (finding, row) in news.open.iter().filter(|(finding, _)| !told.open.contains(finding)) {
+        for (finding, row) in news.open.iter().filter(|(finding, _)| !notified.open.contains(finding)) {
             match news.is_for(rule, finding) {
                 Ok(is_for_it) => new.extend(is_for_it.then_some(row)),
                 Err(error) => first_error = first_error.or(Some(error)),
@@ -147,12 +147,12 @@ impl<'a> Digest<'a> {
                 rule,
                 subject,
                 error,
-                "a notify rule's selector failed, so it was not told of some findings"
+                "a notify rule's selector failed, so it was not notified of some findings"
             );
         }
-        let resolved: Vec<_> = told.open.iter().filter(|finding| news.shows_resolved(finding)).cloned().collect();
+        let resolved: Vec<_> = notified.open.iter().filter(|finding| news.shows_resolved(finding)).cloned().collect();
         let new_keys: Vec<_> = new.iter().map(|&row| FindingKey::from(row)).collect();
-        let said = serde_json::json!([deployment, rule, subject, told.digests, new_keys, resolved]);
+        let said = serde_json::json!([deployment, rule, subject, notified.digests, new_keys, resolved]);
         Self {
             id: format!("{:.32x}", Sha256::digest(said.to_string())),
             matter: news.matter,
@@ -160,7 +160,7 @@ impl<'a> Digest<'a> {
             deployment,
             rule,
             project: news.project.filter(|_| news.matter == Matter::Findings).map_or("", ProjectId::as_str),
-            still_open: told.open.len() - resolved.len(),
+            still_open: notified.open.len() - resolved.len(),
             new,
             resolved,
         }
@@ -184,9 +184,9 @@ impl<'a> Digest<'a> {
         self.new.is_empty() && self.resolved.is_empty()
     }
 
-    pub fn apply_to(&self, told: &mut NotifiedRule) {
-        told.digests += 1;
-        told.open.extend(self.new.iter().map(|&row| FindingKey::from(row)));
-        self.resolved.iter().for_each(|finding| _ = told.open.remove(finding));
+    pub fn apply_to(&self, notified: &mut NotifiedRule) {
+        notified.digests += 1;
+        notified.open.extend(self.new.iter().map(|&row| FindingKey::from(row)));
+        self.resolved.iter().for_each(|finding| _ = notified.open.remove(finding));
     }
 }

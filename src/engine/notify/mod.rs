@@ -1,4 +1,4 @@
-//! Tells each notify rule what is new and what is resolved since it was last told.
+//! Notifies each rule of what is new and what is resolved since its last notification.
 
 mod chat;
 mod cloud_event;
@@ -56,13 +56,13 @@ impl Notifier<'_> {
             return Ok(Vec::new());
         }
         let tell_one = async |rule: &NotifyRule| {
-            let mut told = before.rules.get(rule.name.as_str()).cloned().unwrap_or_default();
-            let digest = Digest::between(self.config, rule, &told, news);
+            let mut notified = before.rules.get(rule.name.as_str()).cloned().unwrap_or_default();
+            let digest = Digest::between(self.config, rule, &notified, news);
             let notification = if digest.is_empty() { None } else { Some(self.send(rule, &digest).await) };
             if notification.as_ref().is_some_and(|it| it.error.is_none()) {
-                digest.apply_to(&mut told);
+                digest.apply_to(&mut notified);
             }
-            ((told.digests > 0).then(|| (rule.name.to_string(), told)), notification)
+            ((notified.digests > 0).then(|| (rule.name.to_string(), notified)), notification)
         };
         let (rules, notifications): (Vec<_>, Vec<_>) =
             join_all(self.config.notify.iter().map(tell_one)).await.into_iter().unzip();

@@ -1,13 +1,10 @@
 //! Takes a message to a topic or a webhook.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::OnceCell;
 
 use super::webhook::Webhook;
@@ -67,7 +64,7 @@ impl Route {
     }
 
     fn trouble_in(&self, round: Timestamp) -> MutexGuard<'_, Trouble> {
-        let mut trouble = self.trouble.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut trouble = self.trouble.lock();
         if trouble.round != round {
             *trouble = Trouble { round, ..Trouble::default() };
         }
@@ -77,8 +74,7 @@ impl Route {
 
 impl Sender for Post {
     fn deliver<'a>(&'a self, message: &'a Message, timeout: Duration) -> BoxFuture<'a, Result<(), String>> {
-        let route =
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(message.to.clone()).or_default().clone();
+        let route = self.0.lock().entry(message.to.clone()).or_default().clone();
         Box::pin(async move {
             if let Trouble { failures: FAILURES_IN_A_ROUND.., last, .. } = &*route.trouble_in(message.round) {
                 return Err(format!("not tried, because others of this sweep have failed: {last}"));

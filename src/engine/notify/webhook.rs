@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use reqwest::{
     Client, Response, StatusCode, Url,
     header::{CONTENT_TYPE, RETRY_AFTER},
@@ -14,7 +15,7 @@ use crate::{cloud::client_builder, config::MessageFormat};
 /// Slack and Google Chat each take one message a second.
 const PACE: Duration = Duration::from_secs(1);
 const REQUEST_TIME: Duration = Duration::from_secs(8);
-const TRIES: u32 = 4;
+const TRIES: usize = 4;
 /// A longer `Retry-After` ends the attempt, since a sweep is waiting.
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
@@ -43,7 +44,7 @@ impl Webhook {
 
     pub async fn post(&self, message: &Message) -> Result<(), String> {
         let mut next_turn = self.next_turn.lock().await;
-        for attempt in 0..TRIES {
+        for backoff in ExponentialBuilder::new().with_min_delay(PACE).with_max_times(TRIES).build() {
             tokio::time::sleep_until(*next_turn).await;
             if matches!(message.format, MessageFormat::Slack | MessageFormat::GoogleChat) {
                 *next_turn = Instant::now() + PACE;
@@ -54,7 +55,7 @@ impl Webhook {
             })?;
             match response.status() {
                 status if status.is_success() => return Ok(()),
-                StatusCode::TOO_MANY_REQUESTS => match retry_after(&response).unwrap_or(PACE * 2_u32.pow(attempt)) {
+                StatusCode::TOO_MANY_REQUESTS => match retry_after(&response).unwrap_or(backoff) {
                     wait if wait <= LONGEST_WAIT => *next_turn = Instant::now() + wait.max(PACE),
                     _ => break,
                 },

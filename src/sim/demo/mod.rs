@@ -97,7 +97,7 @@ async fn play_bad_rule(
 
     let history = Reader::default().read("the sweep's output", &json!(swept).to_string()).finish();
     let undone = engine(POLICY)?.undo(history, false, &origin("steward undo")).await;
-    let (title, after) = ("The rule is corrected, and `steward undo` takes back what it wrote", state(sim));
+    let (title, after) = ("The rule is corrected, and `steward undo` reverses what it wrote", state(sim));
     show(Scene::Command { number: number + 1, title, outcome: &undone, before: &damaged, after: &after })?;
     if let Some(failure) = swept.failures.iter().chain(&undone.failures).next() {
         bail!("the agent failed: {failure}");

@@ -32,9 +32,9 @@ mod storage;
 mod tests;
 mod world;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -225,7 +225,7 @@ impl Sim {
 
     /// The state, brought up to the present: every operation that is due has finished.
     fn lock(&self) -> MutexGuard<'_, State> {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock();
         state.cloud.advance(Instant::now());
         state
     }

@@ -119,7 +119,7 @@ impl fmt::Display for Difference {
     }
 }
 
-/// What earlier steps reported and did not mend. The closing plan may repeat it.
+/// What earlier steps reported and did not fix. The closing plan may repeat it.
 #[derive(Default)]
 pub struct Known {
     changes: Vec<Record>,

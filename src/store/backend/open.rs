@@ -30,7 +30,7 @@ pub fn store(
     match location {
         StoreLocation::Folder(folder) => {
             let Split { existing, missing } = split(folder.join(id))?;
-            // The first write makes the missing folders. Without fsync, a power cut could forget a draw.
+            // The first write makes the missing folders. Without fsync, a power cut could forget what was spent.
             let files = LocalFileSystem::new_with_prefix(existing)?.with_fsync(true);
             Ok(Arc::new(PrefixStore::new(files, missing)))
         }

@@ -11,7 +11,7 @@ use crate::{
     store::backend::clock::HOUR,
 };
 
-/// As long as Pub/Sub keeps a message by default, so a sweep that is delivered again finds what it has drawn.
+/// As long as Pub/Sub keeps a message by default, so a sweep that is delivered again finds what it has spent.
 const APPROVAL_LIFE: SignedDuration = SignedDuration::from_hours(7 * 24);
 /// These two keep the ledger within the size of an object.
 const MAX_APPROVALS: usize = 2000;
@@ -21,7 +21,7 @@ const MAX_SWEEP_BYTES: usize = 100;
 pub struct Spent {
     /// How many of the leading costs may be spent.
     pub granted: usize,
-    /// Whether this draw turned the brake on.
+    /// Whether this request turned the brake on.
     pub set_brake: bool,
 }
 
@@ -42,11 +42,11 @@ pub struct Ledger {
     pub pause: Option<Pause>,
     pub brakes: BTreeMap<BrakeKind, Timestamp>,
     hourly: Vec<Minute>,
-    /// The one that was drawn on longest ago is first.
+    /// The one that was spent from longest ago is first.
     approvals: Vec<Approval>,
 }
 
-/// One minute's draws. They count until the last of them is an hour old.
+/// One minute's spending. It counts until the last of it is an hour old.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Minute {
@@ -64,8 +64,8 @@ struct Approval {
     units: usize,
 }
 
-/// What this instance has drawn from the hourly budgets since the last `resume`. It can give back no more than that,
-/// or a late refund would cancel other instances' draws.
+/// What this instance has spent from the hourly budgets since the last `resume`. It can refund no more than that,
+/// or a late refund would cancel other instances' spending.
 #[derive(Clone, Default)]
 pub struct OwnSpending {
     resumes: u64,
@@ -83,14 +83,14 @@ impl Minute {
 }
 
 impl Ledger {
-    /// What has been drawn from each hourly budget.
-    pub fn drawn(&self, now: Timestamp) -> BTreeMap<BrakeKind, usize> {
-        let mut drawn = BTreeMap::<_, usize>::new();
+    /// What has been spent from each hourly budget.
+    pub fn spent(&self, now: Timestamp) -> BTreeMap<BrakeKind, usize> {
+        let mut spent = BTreeMap::<_, usize>::new();
         for minute in self.hourly.iter().filter(|minute| minute.counts(now) && minute.units > 0) {
-            let sum = drawn.entry(minute.kind).or_default();
+            let sum = spent.entry(minute.kind).or_default();
             *sum = sum.saturating_add(minute.units);
         }
-        drawn
+        spent
     }
 
     pub fn set_all_brakes(&mut self, since: Timestamp) {
@@ -128,7 +128,7 @@ impl Ledger {
         Spent::default()
     }
 
-    /// Forgets the pause, the brakes and the hourly draws, unless they are later than `sent`.
+    /// Forgets the pause, the brakes and the hourly spending, unless they are later than `sent`.
     fn lift_until(&mut self, sent: Timestamp) {
         self.pause.take_if(|pause| pause.since <= sent);
         self.brakes.retain(|_, since| *since > sent);
@@ -150,7 +150,7 @@ impl Ledger {
         if self.brakes.contains_key(&kind) {
             return Spent::default();
         }
-        let used = self.drawn(now).get(&kind).copied().unwrap_or(0);
+        let used = self.spent(now).get(&kind).copied().unwrap_or(0);
         let (granted, units) = leading_within(costs, limit.saturating_sub(used));
         if units > 0 {
             add(&mut self.hourly, kind, units, now);

@@ -2,9 +2,10 @@
 //!
 //! The store is used from spawned tasks, so a caller that gives up does not interrupt the work of others.
 
-use parking_lot::Mutex;
 use std::{sync::Arc, time::Duration};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
+use parking_lot::Mutex;
 use tokio::{
     sync::{Mutex as AsyncMutex, oneshot, watch},
     time::{Instant, sleep, timeout, timeout_at},
@@ -26,12 +27,18 @@ use crate::{
 
 /// Nothing is written on an older reading than this, which is how a pause reaches every instance within 15 seconds.
 const MAX_AGE: Duration = Duration::from_secs(10);
-/// After a failed read, callers are told so for this long without a new try.
+/// After a failed read, callers get the same failure for this long, without a retry.
 const REST: Duration = Duration::from_secs(5);
 const READ_TIME: Duration = Duration::from_secs(8);
 const WRITE_TIME: Duration = Duration::from_secs(8);
-/// For how long a change is tried again while other instances get in first.
+/// For how long a change is retried while other instances get in first.
 const CONTENTION_TIME: Duration = Duration::from_secs(20);
+/// With jitter, so that instances that collided do not collide again.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(5))
+    .with_max_delay(Duration::from_millis(160))
+    .without_max_times()
+    .with_jitter();
 const FLUSH_TIME: Duration = Duration::from_secs(3);
 
 pub struct Brakes {
@@ -79,7 +86,7 @@ impl Known {
         Controls {
             pause: self.requested_pause.clone().map(|pause| latest(in_ledger.clone(), pause)).or(in_ledger),
             brakes: self.ledger.brakes.clone(),
-            drawn: self.ledger.drawn(clock::now()),
+            drawn: self.ledger.spent(clock::now()),
             is_reachable: outage.is_none(),
             outage,
         }
@@ -215,7 +222,7 @@ impl Brakes {
     async fn serve_waiting(self: Arc<Self>) {
         let mut session = self.session.lock().await;
         let mut batch = std::mem::take(&mut *self.waiting.lock());
-        // Nobody would spend what these draws took.
+        // Nobody would use what these requests spend.
         batch.retain(|waiting| !(waiting.reply.is_closed() && matches!(waiting.request, Request::Spend { .. })));
         let requests: Vec<_> = batch.iter().map(|waiting| &waiting.request).collect();
         let answers = self.commit(&mut session, &requests).await;
@@ -227,7 +234,8 @@ impl Brakes {
 
     /// Applies the requests to the newest ledger and stores the result, again if another instance got in first.
     async fn commit(&self, session: &mut Session, requests: &[&Request]) -> Result<Vec<Spent>, Unreachable> {
-        let (began, mut losses) = (Instant::now(), 0);
+        let began = Instant::now();
+        let mut delays = BACKOFF.with_jitter_seed(fastrand::u64(..)).build();
         let error = loop {
             self.refresh(&mut session.sequence).await?;
             let mut own = session.own.clone();
@@ -240,11 +248,10 @@ impl Brakes {
                     self.log.worked(Activity::WritingBrakes);
                     return Ok(answers);
                 }
-                Ok(false) if began.elapsed() < CONTENTION_TIME => sleep(backoff(losses)).await,
+                Ok(false) if began.elapsed() < CONTENTION_TIME => sleep(delays.next().unwrap_or_default()).await,
                 Ok(false) => break Unreachable::because("other instances kept changing it first"),
                 Err(error) => break error,
             }
-            losses += 1;
         };
         self.log.failed(Activity::WritingBrakes, &error);
         Err(error)
@@ -269,15 +276,10 @@ fn decide(sequence: &Sequence, requests: &[&Request], own: &mut OwnSpending) -> 
     before.expire(now);
     let mut after = before.clone();
     let answer = |request: &&Request| match request {
-        // What a damaged object had counted is unknown, so not even an approval can be drawn on.
+        // What a damaged object had counted is unknown, so not even an approval can be spent.
         Request::Spend { .. } | Request::Refund { .. } if head.damage.is_some() => Spent::default(),
         _ => after.apply(request, own, now),
     };
     let answers = requests.iter().map(answer).collect();
     (answers, (after != before).then_some(after))
-}
-
-/// Random, so that instances that collided do not collide again.
-fn backoff(losses: u32) -> Duration {
-    Duration::from_millis(fastrand::u64(1..=10 << losses.min(5)))
 }
