@@ -35,7 +35,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
                 continue;
             }
         };
-        for message in messages(text.trim_start_matches('\u{feff}')) {
+        for message in messages(&text) {
             let decoded = match message {
                 Ok(message) => interpret(message),
                 Err(why) => {

@@ -10,7 +10,7 @@ use reqwest::Url;
 
 use crate::{
     cloud::{Http, pubsub::Queue},
-    config::{Config, MAX_FILE_BYTES, input::read_text},
+    config::{Config, input::PolicyFile},
     engine::Engine,
     model::StoreLocation,
     store::{State, archive::Archive},
@@ -28,7 +28,7 @@ pub struct ConfigFile {
 
 impl ConfigFile {
     pub fn load(&self) -> miette::Result<Config> {
-        Ok(Config::parse(&self.config.display().to_string(), &read_text(&self.config, MAX_FILE_BYTES)?)?)
+        Ok(PolicyFile::read(&self.config)?.parse()?)
     }
 }
 

@@ -12,7 +12,7 @@ use super::{
     source::Files,
 };
 use crate::{
-    config::{Config, LabelKey, MAX_FILE_BYTES, input::read_text},
+    config::{Config, LabelKey, input::PolicyFile},
     model::{Target, text::plain},
     tools::report::{Options, Report, Survey, Table},
 };
@@ -108,14 +108,16 @@ impl Args {
 pub async fn run(args: &Args) -> miette::Result<ExitCode> {
     let (format, path) = (args.format()?, &args.connection.file.config);
     // The engine keeps the policy that it is given, and standard input can be read only once.
-    let text = read_text(path, MAX_FILE_BYTES)?;
-    let parse = || Config::parse(&path.display().to_string(), &text);
-    let config = parse()?;
+    let file = PolicyFile::read(path)?;
+    let config = file.parse()?;
     let (survey, assumptions) = if args.stored {
         (args.stored_survey(&config).await?, Vec::new())
     } else {
         let source = args.files.open(&args.connection, &[&config]).await?;
-        (Survey::take(&source.engine(parse()?)?, &args.targets, SweepProgressBar::new()).await, source.assumptions())
+        (
+            Survey::take(&source.engine(file.parse()?)?, &args.targets, SweepProgressBar::new()).await,
+            source.assumptions(),
+        )
     };
     let group_by = args.group_by.as_ref().map(|label| label.0.as_str());
     let options = Options { source: args.source(&config), assumptions, expiring_days: args.expiring_days, group_by };

@@ -9,7 +9,7 @@ use super::{
     output::{print, print_json},
 };
 use crate::{
-    config::{Config, MAX_FILE_BYTES, Mode, Problems, input::read_text},
+    config::{Mode, Problems, input::PolicyFile},
     model::{PolicyName, text::count},
 };
 
@@ -25,9 +25,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> miette::Result<ExitCode> {
-    let path = args.path.as_ref().unwrap_or(&args.file.config);
-    let (name, text) = (path.display().to_string(), read_text(path, MAX_FILE_BYTES)?);
-    let config = Config::parse(&name, &text);
+    let file = PolicyFile::read(args.path.as_ref().unwrap_or(&args.file.config))?;
+    let (name, config) = (&file.name, file.parse());
     let warnings = config.as_ref().map(|config| config.warnings(jiff::Timestamp::now())).unwrap_or_default();
     if args.output.output == Format::Json {
         let errors = config.as_ref().err().map_or(&[][..], |problems| &problems.list);
@@ -35,7 +34,7 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
         return Ok(if config.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
     }
     let config = config?;
-    for warning in Problems::new(&name, &text, warnings).into_reports() {
+    for warning in Problems::new(name, &file.text, warnings).into_reports() {
         eprintln!("{warning:?}");
     }
     let rules = count(PolicyName::writers().map(|policy| config.rules(policy).iter().count()).sum(), "rule");

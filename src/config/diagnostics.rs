@@ -1,33 +1,40 @@
 //! Messages about a YAML file, each with its line, column and source.
 
-use miette::{Diagnostic, LabeledSpan, Severity, SourceCode};
+use miette::{Diagnostic, Severity};
 use serde::{Serialize, de::DeserializeOwned};
-use serde_saphyr::granit_parser::{Parser, Tag};
-
-use super::{
-    At,
-    excerpt::{Cutter, Excerpt, printable, shorten},
+use serde_saphyr::{
+    Error, MessageFormatter, UserMessageFormatter,
+    granit_parser::{Parser, Tag},
 };
+
+use super::At;
 
 /// A message can quote the file, at any length.
 const MAX_MESSAGE_CHARACTERS: usize = 1000;
+/// A longer line of the file is not shown.
+const MAX_LINE_BYTES: usize = 400;
 
 #[derive(Debug, Clone, Serialize, thiserror::Error)]
-#[error("{message}")]
+#[error("{place}{message}{excerpt}")]
 pub struct Problem {
     pub message: String,
     pub line: Option<u64>,
     pub column: Option<u64>,
     #[serde(skip)]
     severity: Severity,
+    /// `FILE:LINE:COLUMN: `, once the file is known.
     #[serde(skip)]
-    excerpt: Option<Box<Excerpt>>,
+    place: String,
+    /// The file's line, and a caret under the column.
+    #[serde(skip)]
+    excerpt: String,
 }
 
 impl Problem {
     fn new(place: Option<(u64, u64)>, message: String, severity: Severity) -> Self {
         let (line, column) = place.unzip();
-        Self { message: shorten(&message, MAX_MESSAGE_CHARACTERS), line, column, severity, excerpt: None }
+        let message = printable(message.chars().take(MAX_MESSAGE_CHARACTERS));
+        Self { message, line, column, severity, place: String::new(), excerpt: String::new() }
     }
 
     pub fn error<T>(at: &At<T>, message: impl Into<String>) -> Self {
@@ -51,15 +58,6 @@ impl Diagnostic for Problem {
     fn severity(&self) -> Option<Severity> {
         Some(self.severity)
     }
-
-    fn source_code(&self) -> Option<&dyn SourceCode> {
-        Some(self.excerpt.as_deref()?)
-    }
-
-    fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
-        let label = format!("line {}, column {}", self.line?, self.column?);
-        Some(Box::new(std::iter::once(LabeledSpan::new(Some(label), self.excerpt.as_ref()?.offset, 0))))
-    }
 }
 
 /// Everything that is wrong with one file.
@@ -73,12 +71,16 @@ pub struct Problems {
 
 impl Problems {
     pub fn new(name: &str, text: &str, mut list: Vec<Problem>) -> Self {
-        let file = printable(name);
-        let mut cutter = Cutter::new(&file, text.trim_start_matches('\u{feff}'));
-        let mut in_file_order: Vec<_> = list.iter_mut().collect();
-        in_file_order.sort_by_key(|problem| (problem.line, problem.column));
-        for problem in in_file_order {
-            problem.excerpt = problem.line.zip(problem.column).map(|(line, column)| cutter.cut(line, column).into());
+        let file = printable(name.chars());
+        // YAML ends a line with LF, CR LF or a lone CR.
+        let lines: Vec<_> = text.lines().flat_map(|line| line.split('\r')).collect();
+        for problem in &mut list {
+            let Some((line, column)) = problem.line.zip(problem.column) else { continue };
+            problem.place = format!("{file}:{line}:{column}: ");
+            if let Some(source) = lines.get((line as usize).saturating_sub(1)).filter(|it| it.len() <= MAX_LINE_BYTES) {
+                let indent = printable(source.chars().take((column as usize).saturating_sub(1))).chars().count();
+                problem.excerpt = format!("\n{}\n{:indent$}^", printable(source.chars()), "");
+            }
         }
         Self { file, list }
     }
@@ -87,6 +89,12 @@ impl Problems {
     pub fn into_reports(self) -> impl Iterator<Item = miette::Report> {
         self.list.into_iter().map(miette::Report::new)
     }
+}
+
+/// Spells out what would move the cursor, recolour the screen or reverse the text.
+fn printable(text: impl Iterator<Item = char>) -> String {
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() }).collect()
 }
 
 pub const MAX_YAML_DEPTH: usize = 64;
@@ -113,7 +121,7 @@ pub fn parse_yaml<T: DeserializeOwned>(
     if text.len() > max_bytes {
         return refuse(format!("the file is larger than the limit of {} KiB", max_bytes / 1024));
     }
-    if text.trim_start_matches('\u{feff}').trim().is_empty() {
+    if text.trim().is_empty() {
         return refuse("the file is empty".into());
     }
     if let Some(place) = text.contains('!').then(|| first_tag(text)).flatten() {
@@ -127,14 +135,15 @@ pub fn parse_yaml<T: DeserializeOwned>(
     };
     serde_saphyr::from_str_with_options(text, options).map_err(|error| {
         let place = error.location().map(|at| (at.line(), at.column()));
-        let rendered = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-        let suffix = place.map(|(line, column)| format!(" at line {line}, column {column}")).unwrap_or_default();
-        let mut message = with_suggestion(in_plain_words(rendered.strip_suffix(&suffix).unwrap_or(&rendered)));
-        let line = place.and_then(|(line, _)| text.lines().nth((line as usize).saturating_sub(1)));
-        if line.is_some_and(|line| line.contains('\u{a0}')) {
+        let mut message = describe(&error);
+        let line = place.and_then(|(line, _)| text.lines().nth((line as usize).saturating_sub(1))).unwrap_or_default();
+        if line.contains('\u{a0}') {
             message += "; this line holds a no-break space, which YAML does not take for a space";
         }
-        if line.is_some_and(|line| line.contains(": !") || line.trim_start().starts_with('!')) {
+        if line.trim_start().starts_with("```") {
+            message += "; if this is a Markdown code fence, remove it";
+        }
+        if line.contains(": !") || line.trim_start().starts_with('!') {
             message = format!("{message}; {QUOTE_IT}");
         }
         Problems::new(name, text, vec![Problem::new(place, message, Severity::Error)])
@@ -145,37 +154,32 @@ const QUOTE_IT: &str = "YAML takes a leading `!` for a tag, so put the value in 
 
 /// `when: ! gke` is valid YAML for `when: gke`, the opposite of what was meant. Only `!!str` and its like are let be.
 fn first_tag(text: &str) -> Option<(u64, u64)> {
-    let mut events = Parser::new_from_str(text.trim_start_matches('\u{feff}')).map_while(Result::ok);
+    let mut events = Parser::new_from_str(text).map_while(Result::ok);
     let is_stray = |tag: &Tag| tag.original_handle() != "!!" || !tag.is_yaml_core_schema();
     let (_, span) = events.find(|(event, _)| event.tag().is_some_and(is_stray))?;
     let start = span.tag_start().unwrap_or(span.start);
     Some((start.line() as u64, start.col() as u64 + 1))
 }
 
-/// The parser speaks of Rust's types and of its own events.
-fn in_plain_words(message: &str) -> &str {
-    match message {
-        "invalid u8" | "invalid u16" | "invalid u32" | "invalid u64" | "invalid usize" => {
-            "expected a whole number, without quotes or a unit, and neither negative nor huge"
-        }
-        "expected mapping start" => "expected `field: value`, with a space after the colon",
-        "expected sequence start" => "expected a list, such as `[a, b]`",
-        "unexpected character: ``'" => "a backtick cannot start a value; if this is a Markdown code fence, remove it",
-        "null is not allowed here" => "the field is blank; give it a value, or remove it",
-        other => other,
-    }
-}
-
-/// serde's message lists what it expected; this picks the likeliest.
-fn with_suggestion(message: &str) -> String {
-    let Some((complaint, expected)) = message.split_once(", expected ").filter(|_| message.starts_with("unknown "))
-    else {
-        return message.into();
+/// The parser's message, except where that speaks of Rust's types or of its own events.
+fn describe(error: &Error) -> String {
+    let unknown = |what, written: &str, known: &[&str]| {
+        format!("unknown {what} `{written}`{}; expected one of `{}`", did_you_mean(written, known), known.join("`, `"))
     };
-    let known: Vec<_> =
-        expected.trim_start_matches("one of ").split([',', ' ', '`']).filter(|it| !it.is_empty()).collect();
-    let written = complaint.split('`').nth(1).unwrap_or_default();
-    format!("{complaint}{}; expected {expected}", did_you_mean(written, &known))
+    match error {
+        Error::AliasError { error, .. } => describe(error),
+        Error::SerdeUnknownField { field, expected, .. } => unknown("field", field, expected),
+        Error::SerdeUnknownVariant { variant, expected, .. } => unknown("variant", variant, expected),
+        Error::InvalidScalar { ty: "u8" | "u16" | "u32" | "u64" | "usize", .. } => {
+            "expected a whole number, without quotes or a unit, and neither negative nor huge".into()
+        }
+        Error::Unexpected { expected: "mapping start", .. } => {
+            "expected `field: value`, with a space after the colon".into()
+        }
+        Error::Unexpected { expected: "sequence start", .. } => "expected a list, such as `[a, b]`".into(),
+        Error::NullIntoString { .. } => "the field is blank; give it a value, or remove it".into(),
+        _ => UserMessageFormatter.format_message(error).into(),
+    }
 }
 
 /// ` (did you mean `x`?)`, or nothing where no candidate is close.

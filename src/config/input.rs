@@ -1,26 +1,42 @@
-//! Reads the files that a user names, up to a size limit.
+//! Reads the files that a user names, up to a size limit. They are UTF-8, or UTF-16 with a byte order mark.
 
-use std::{io::Read, path::Path};
+use std::{borrow::Cow, io::Read, path::Path};
 
-use miette::{IntoDiagnostic, WrapErr, miette};
+use miette::{IntoDiagnostic, WrapErr, bail, ensure};
+use sha2::{Digest, Sha256};
 
-const NOT_UTF_8: &str = "it is not UTF-8 text; save it as UTF-8";
+use super::{Config, MAX_FILE_BYTES, Problems};
 
-/// Reads a UTF-8 file, or standard input for `-`, without reading on past the limit.
+pub struct PolicyFile {
+    pub name: String,
+    pub text: String,
+    /// As they are on disk, before decoding.
+    bytes: Vec<u8>,
+}
+
+impl PolicyFile {
+    pub fn read(path: &Path) -> miette::Result<Self> {
+        let (bytes, text) = read(path, MAX_FILE_BYTES, |bytes| Ok((bytes.clone(), decode_strictly(bytes)?)))?;
+        Ok(Self { name: path.display().to_string(), text, bytes })
+    }
+
+    pub fn parse(&self) -> Result<Config, Problems> {
+        let (sha256, bytes) = (format!("{:x}", Sha256::digest(&self.bytes)), self.bytes.len());
+        Ok(Config { sha256, bytes, ..Config::parse(&self.name, &self.text)? })
+    }
+}
+
+/// Reads a file, or standard input for `-`, without reading on past the limit.
 pub fn read_text(path: &Path, max_bytes: usize) -> miette::Result<String> {
-    read(path, max_bytes, |bytes| String::from_utf8(bytes).map_err(|_| miette!("{NOT_UTF_8}")))
+    read(path, max_bytes, decode_strictly)
 }
 
 /// For a log, where a few bad bytes must spoil only their own line. They become U+FFFD.
 pub fn read_lossy(path: &Path, max_bytes: usize) -> miette::Result<String> {
-    read(path, max_bytes, |bytes| match bytes[..] {
-        // The byte order marks of UTF-16, which is what Windows PowerShell redirects output as.
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Err(miette!("{NOT_UTF_8}")),
-        _ => Ok(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())),
-    })
+    read(path, max_bytes, |bytes| Ok(decode(bytes).0))
 }
 
-fn read(path: &Path, max_bytes: usize, decode: fn(Vec<u8>) -> miette::Result<String>) -> miette::Result<String> {
+fn read<T>(path: &Path, max_bytes: usize, decode: fn(Vec<u8>) -> miette::Result<T>) -> miette::Result<T> {
     let read = || {
         let source: Box<dyn Read> = match path.to_str() {
             Some("-") => Box::new(std::io::stdin()),
@@ -28,10 +44,30 @@ fn read(path: &Path, max_bytes: usize, decode: fn(Vec<u8>) -> miette::Result<Str
         };
         let mut bytes = Vec::new();
         source.take(max_bytes as u64 + 1).read_to_end(&mut bytes).into_diagnostic()?;
-        if bytes.len() > max_bytes {
-            return Err(miette!("it is larger than the limit of {} MiB", max_bytes >> 20));
-        }
+        ensure!(bytes.len() <= max_bytes, "it is larger than the limit of {} MiB", max_bytes >> 20);
         decode(bytes)
     };
     read().wrap_err_with(|| format!("cannot read {}", path.display()))
+}
+
+/// The text, and whether any bytes were bad.
+fn decode(mut bytes: Vec<u8>) -> (String, bool) {
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (Cow::Owned(text), _, has_bad_bytes) => (text, has_bad_bytes),
+        // The text is the end of the buffer, which may hold a gigabyte and so is not copied.
+        (Cow::Borrowed(text), ..) => {
+            let start = bytes.len() - text.len();
+            bytes.drain(..start);
+            (String::from_utf8(bytes).expect("only valid UTF-8 is borrowed"), false)
+        }
+    }
+}
+
+fn decode_strictly(bytes: Vec<u8>) -> miette::Result<String> {
+    let (text, has_bad_bytes) = decode(bytes);
+    if has_bad_bytes {
+        let line = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
+        bail!("line {line} is not UTF-8 or UTF-16 text; save it as UTF-8");
+    }
+    Ok(text)
 }

@@ -2,7 +2,6 @@
 
 mod checks;
 mod diagnostics;
-mod excerpt;
 mod heading;
 mod hiding;
 mod index;
@@ -25,6 +24,8 @@ pub use diagnostics::{Booleans, Problem, Problems, parse_yaml};
 pub use heading::Heading;
 use index::Index;
 pub use rollout::Rollout;
+#[cfg(feature = "sim")]
+pub use rules::GrantTo;
 pub use rules::{
     Address, CmekRule, Destination, DnsRule, LabelRule, LabelSource, MessageFormat, NotifyRule, OnConflict,
     OnDiskDelete, SnapshotRule, WhichDisks,
@@ -37,9 +38,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 pub use template::{Hostname, KeyTemplate, TemplatePart, ZoneTemplate};
 // The manual's generated pages state these.
-#[cfg(feature = "sim")]
-pub use rules::GrantTo;
-#[cfg(feature = "sim")]
+#[cfg(all(test, feature = "sim"))]
 pub use {
     checks::baseline,
     diagnostics::{MAX_YAML_DEPTH, MAX_YAML_NODES},
@@ -103,7 +102,7 @@ pub struct Config {
     pub checks: Vec<Check>,
     #[serde(skip)]
     index: Index,
-    /// Of the file's text, as `sha256sum` prints it.
+    /// Of the file's bytes, as `sha256sum` prints it.
     #[serde(skip)]
     pub sha256: String,
     #[serde(skip)]

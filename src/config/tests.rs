@@ -1,4 +1,4 @@
-//! The policy file: what loads, and what each mistake is told.
+//! The policy file: what loads, and the message for each mistake.
 
 use super::{selector::MAX_EXPRESSION_DEPTH, *};
 use crate::model::{Cadence, Labels, Location, Raw};
@@ -154,7 +154,7 @@ fn each_mistake_gets_its_line_its_column_and_a_way_out() {
 
 #[test]
 fn a_file_as_people_save_it_reads_like_a_clean_one() {
-    let text = "\u{feff}version: 1\r\nid: main\r\nscope:\r\n  organization: 123456789012\r\n  folders: [42]\r\n\
+    let text = "version: 1\r\nid: main\r\nscope:\r\n  organization: 123456789012\r\n  folders: [42]\r\n\
                 labels: [{name: no, keys: [no, on, y]}]\r\n\
                 snapshots:\r\n  - name: a\r\n    retain_days: 7\r\n    schedule:\r\n      weekly:\r\n\
                 \x20       - {day: SATURDAY, at: 3:00}\r\n        - day: Monday\r\n          at: 23:00\r\n";
@@ -169,7 +169,7 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
 #[test]
 fn size_and_depth_past_the_limits_are_refused() {
     assert!(refusal(&"#".repeat(MAX_FILE_BYTES + 1)).message.contains("larger than"));
-    assert_eq!(refusal("\u{feff}\r\n").message, "the file is empty");
+    assert_eq!(refusal("\r\n").message, "the file is empty");
     let lists = |depth| format!("{}{}", "[".repeat(depth), "]".repeat(depth));
     let read = |text: String| parse_yaml::<serde_json::Value>("x", &text, MAX_FILE_BYTES, Booleans::AlsoYesAndNo);
     assert!(read(lists(8)).is_ok() && read(lists(100_000)).is_err());
@@ -265,11 +265,9 @@ fn a_negation_that_yaml_would_drop_is_refused_where_it_stands() {
         ("when: !!gke", 5, 11),
         ("{reason: '#é', when: ! gke}", 5, 26),
     ] {
-        for start in ["", "\u{feff}"] {
-            let problem = refusal(&format!("{start}{HEAD}exemptions:\n  - {rule}\n    reason: x\n"));
-            assert!(problem.message.contains("single quotes"), "{rule}: {problem:?}");
-            assert_eq!((problem.line, problem.column), (Some(line), Some(column)), "{rule}");
-        }
+        let problem = refusal(&format!("{HEAD}exemptions:\n  - {rule}\n    reason: x\n"));
+        assert!(problem.message.contains("single quotes"), "{rule}: {problem:?}");
+        assert_eq!((problem.line, problem.column), (Some(line), Some(column)), "{rule}");
     }
 }
 
@@ -299,11 +297,19 @@ fn a_bad_pattern_is_refused_with_its_line() {
 }
 
 #[test]
-fn a_mistake_far_to_the_right_is_shown_in_a_short_excerpt() {
+fn a_mistake_in_a_very_long_line_is_shown_by_its_place_alone() {
     let text =
         format!("{HEAD}labels: [{{name: a, keys: [{}], prun: true}}]\n", "é".repeat(60) + &", key".repeat(14_000));
     let shown = rendered(&Config::parse("test.yaml", &text).unwrap_err());
-    assert!(shown.contains("test.yaml:4:70090") && shown.contains("key], prun: true") && shown.len() < 1500, "{shown}");
+    assert!(shown.contains("test.yaml:4:70090") && shown.contains("`prun`") && shown.len() < 1500, "{shown}");
+}
+
+#[test]
+fn a_mistake_is_shown_with_its_line_and_a_caret() {
+    let shown = refusal(&format!("{HEAD}labels: [{{name: a,\tprun: true}}]\r\n")).to_string();
+    assert!(shown.starts_with("test.yaml:4:20: unknown field `prun` (did you mean `prune`?); expected"), "{shown}");
+    assert!(shown.ends_with("\nlabels: [{name: a,\\tprun: true}]\n                    ^"), "{shown}");
+    assert!(refusal(&format!("```yaml\n{HEAD}```\n")).message.contains("code fence"));
 }
 
 #[test]
@@ -316,12 +322,12 @@ fn neither_a_message_nor_an_excerpt_holds_a_control_character() {
 }
 
 #[test]
-fn each_of_many_problems_on_one_line_gets_a_short_excerpt_of_its_own() {
+fn each_of_many_problems_on_one_line_gets_its_own_place() {
     let rules = vec!["{name: a, keys: [x]}"; 5000].join(", ");
     let problems = Config::parse("test.yaml", &format!("{HEAD}labels: [{rules}]\n")).unwrap_err();
     assert_eq!(problems.list.len(), 4999);
     let last = rendered(&problems.list[4998]);
-    assert!(last.contains("test.yaml:4:109995") && last.contains("keys: [x]}]") && last.len() < 1000, "{last}");
+    assert!(last.contains("test.yaml:4:109995") && last.len() < 1000, "{last}");
 }
 
 #[test]
@@ -412,4 +418,18 @@ fn thousands_of_rules_get_one_warning_each_at_most_and_one_for_the_size() {
 fn the_size_warning_starts_one_byte_past_64_kib() {
     let padding = 65536 - HEAD.len() - "mode: enforce\n".len();
     assert_eq!([padding, padding + 1].map(|bytes| warnings(&"#".repeat(bytes)).len()), [0, 1]);
+}
+
+#[test]
+fn a_file_reads_the_same_in_each_encoding_and_its_hash_is_that_of_its_bytes() {
+    let text = format!("{HEAD}# é\r\n");
+    let marked = format!("\u{feff}{text}");
+    let utf16 = |order: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(order).collect::<Vec<_>>();
+    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    for bytes in [text.clone().into(), marked.clone().into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+        std::fs::write(&path, &bytes).unwrap();
+        let file = input::PolicyFile::read(&path).unwrap();
+        assert_eq!((&file.text, &input::read_lossy(&path, MAX_FILE_BYTES).unwrap()), (&text, &text));
+        assert_eq!(file.parse().unwrap().sha256, format!("{:x}", Sha256::digest(&bytes)));
+    }
 }

@@ -54,11 +54,9 @@ fn the_output_of_apply_can_be_piped_in_and_report_mode_writes_nothing() {
 #[test]
 fn input_that_cannot_be_used_is_refused_with_the_reason() {
     let (folder, sim) = setting();
-    std::fs::write(folder.path("wide.json"), b"\xff\xfe[\0]\0").unwrap();
     for (arguments, code, why) in [
         ("missing.json", 1, "cannot read missing.json"),
-        ("wide.json", 1, "save it as UTF-8"),
-        ("wide.json --since 2027-01-04T09:00", 2, "a time with its offset"),
+        ("missing.json --since 2027-01-04T09:00", 2, "a time with its offset"),
     ] {
         let refused = folder.run(&format!("undo {arguments} --api-endpoint {}", sim.url));
         assert!(refused.code == code && refused.stderr.contains(why), "{}", refused.stderr);

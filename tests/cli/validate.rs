@@ -17,11 +17,10 @@ fn an_expired_exemption_is_a_warning_with_its_place() {
 }
 
 #[test]
-fn a_file_that_is_huge_or_not_utf8_is_refused_by_name() {
+fn a_file_that_is_huge_or_has_bad_bytes_is_refused_by_name() {
     let folder = Folder::with(&[("huge.yaml", &"#".repeat(2 << 20))]);
-    let utf16: Vec<_> = format!("\u{feff}{HEAD}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    std::fs::write(folder.path("utf16.yaml"), utf16).unwrap();
-    for (file, says) in [("huge.yaml", "limit of 1 MiB"), ("utf16.yaml", "save it as UTF-8")] {
+    std::fs::write(folder.path("latin1.yaml"), [HEAD.as_bytes(), b"# caf\xe9\n"].concat()).unwrap();
+    for (file, says) in [("huge.yaml", "limit of 1 MiB"), ("latin1.yaml", "line 4 is not UTF-8")] {
         let refused = folder.run(&format!("validate {file}"));
         assert!(
             refused.code == 1 && refused.stderr.contains(file) && refused.stderr.contains(says),

@@ -35,7 +35,7 @@ pub struct Contents {
 
 impl Contents {
     pub fn add(&mut self, json: &str) -> miette::Result<()> {
-        let items: Vec<Item> = serde_json::from_str(json.trim_start_matches('\u{feff}'))
+        let items: Vec<Item> = serde_json::from_str(json)
             .map_err(|error| miette!("an inventory is the array that gcloud's --format=json prints: {error}"))?;
         for item in &items {
             if let Ok(target) = item.self_link.parse::<Target>() {

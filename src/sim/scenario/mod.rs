@@ -54,7 +54,7 @@ fn in_words(report: &miette::Report) -> String {
     let mut lines = vec![report.chain().map(ToString::to_string).collect::<Vec<_>>().join(": ")];
     for problem in report.downcast_ref::<Problems>().into_iter().flat_map(|problems| &problems.list) {
         let place = problem.line.zip(problem.column).map(|(line, column)| format!("line {line}, column {column}: "));
-        lines.push(format!("{}{problem}", place.unwrap_or_default()));
+        lines.push(place.unwrap_or_default() + &problem.message);
     }
     lines.join("\n")
 }

@@ -12,7 +12,7 @@ use super::{
     file::{Scenario, Step},
 };
 use crate::{
-    config::{Config, MAX_FILE_BYTES, input::read_text},
+    config::{Config, input::PolicyFile},
     engine::{
         Detail, Engine, Origin, Outcome, Totals,
         notify::{Message, Sender},
@@ -58,9 +58,9 @@ impl Played {
 
 /// An error means that the scenario could not be played to its end; `played` then holds what came before.
 pub async fn play(scenario: &Scenario, policy: &Path, played: &mut Played) -> miette::Result<()> {
-    let text = read_text(policy, MAX_FILE_BYTES)?;
+    let file = PolicyFile::read(policy)?;
     let config = || -> miette::Result<Config> {
-        let mut config = Config::parse(&policy.display().to_string(), &text)?;
+        let mut config = file.parse()?;
         config.mode = scenario.mode.unwrap_or(config.mode);
         Ok(config)
     };

@@ -15,7 +15,7 @@ impl World {
     /// Adds the VMs, disks, snapshots, images, addresses or resource policies of one JSON array. Their
     /// projects are made as needed.
     pub fn add_inventory(&mut self, json: &str) -> Result<(), Error> {
-        let resources: Vec<Value> = serde_json::from_str(json.trim_start_matches('\u{feff}')).map_err(|error| {
+        let resources: Vec<Value> = serde_json::from_str(json).map_err(|error| {
             Error::Parse(format!("an inventory is the array that gcloud's --format=json prints: {error}"))
         })?;
         if let Some(index) = resources.iter().position(|resource| name_of(resource).is_none()) {

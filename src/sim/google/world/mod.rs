@@ -21,6 +21,5 @@ use super::Error;
 pub fn from_yaml<T: DeserializeOwned>(yaml: &str) -> Result<T, Error> {
     // Otherwise `no` and `on` in a `set:` would become booleans.
     let options = serde_saphyr::options! { strict_booleans: true };
-    serde_saphyr::from_str_with_options(yaml.trim_start_matches('\u{feff}'), options)
-        .map_err(|error| Error::Parse(error.to_string()))
+    serde_saphyr::from_str_with_options(yaml, options).map_err(|error| Error::Parse(error.to_string()))
 }
