@@ -26,17 +26,8 @@ const LAYERS: &[(&str, &[&str])] = &[
 /// From the top down. The files beside them are below them all.
 const ENGINE_PARTS: [&str; 3] = ["dispatch", "reconcile", "write"];
 /// The folders whose files may import each other in a cycle, because their types refer to each other.
-const MAY_HAVE_CYCLES: &[&str] = &[
-    "cloud",
-    "cloud::compute",
-    "engine::notify",
-    "model",
-    "policy",
-    "policy::dns",
-    "policy::labels",
-    "sim::google",
-    "store::backend",
-];
+const MAY_HAVE_CYCLES: &[&str] =
+    &["cloud", "cloud::compute", "model", "policy", "policy::dns", "policy::labels", "sim::google"];
 const PURE: [&str; 3] = ["model", "config", "policy"];
 const READS_FILES: &str = "config::input";
 const WAYS_IN_AND_OUT: [&str; 3] = ["cli", "server", "telemetry"];

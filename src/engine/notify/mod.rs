@@ -3,6 +3,7 @@
 mod chat;
 mod cloud_event;
 mod digest;
+mod message;
 mod sender;
 mod webhook;
 
@@ -11,7 +12,8 @@ use std::{sync::Arc, time::Duration};
 use digest::Digest;
 pub use digest::{News, Place};
 use futures::future::join_all;
-pub use sender::{Message, Post, Sender};
+pub use message::Message;
+pub use sender::{Post, Sender};
 use serde::Serialize;
 pub use webhook::url_in;
 

@@ -7,23 +7,11 @@ use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::OnceCell;
 
-use super::webhook::Webhook;
-use crate::{
-    cloud::pubsub::Topic,
-    config::{Destination, MessageFormat},
-};
+use super::{message::Message, webhook::Webhook};
+use crate::{cloud::pubsub::Topic, config::Destination};
 
 /// After this many failures in a row, the rest of a sweep does not wait for that destination.
 const FAILURES_IN_A_ROUND: usize = 3;
-
-pub struct Message {
-    pub to: Destination,
-    pub content_type: &'static str,
-    pub body: String,
-    pub format: MessageFormat,
-    /// The same for all the letters of one sweep.
-    pub round: Timestamp,
-}
 
 pub trait Sender: Send + Sync {
     /// The error never holds a webhook's URL.

@@ -5,10 +5,11 @@ pub mod clock;
 pub mod documents;
 pub mod objects;
 pub mod open;
+mod open_error;
 pub mod outage;
 pub mod probe;
 
 pub use objects::Found;
-pub use open::OpenError;
+pub use open_error::OpenError;
 pub use outage::{Unreachable, within};
 pub use probe::ProbeError;

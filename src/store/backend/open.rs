@@ -5,20 +5,8 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use object_store::{ObjectStore, local::LocalFileSystem, path::Path, prefix::PrefixStore};
 use reqwest::Url;
 
-use super::bucket;
-use crate::{cloud::SetupError, model::StoreLocation};
-
-#[derive(Debug, thiserror::Error)]
-pub enum OpenError {
-    #[error("cannot keep the state in {}: it is not a folder", .0.display())]
-    NotAFolder(PathBuf),
-    #[error("cannot keep the state in {}: {reason}", path.display())]
-    Folder { path: PathBuf, reason: String },
-    #[error(transparent)]
-    Setup(#[from] SetupError),
-    #[error("cannot open the state store: {0}")]
-    Store(#[from] object_store::Error),
-}
+use super::{OpenError, bucket};
+use crate::model::StoreLocation;
 
 /// Each deployment has the part of the location that is named after its `id`.
 pub fn store(
