@@ -83,7 +83,7 @@ async fn run_each(delivery: &Delivery<'_>, instruction: &Instruction, targets: &
     merged.left.cut_short |= !untried.is_empty();
     let has_follow_ups = merged.published > 0 || !merged.follow_ups.is_empty();
     let has_advanced = has_follow_ups || !untried.is_empty() && untried.len() < targets.len();
-    let work = LeftOf::Batch { rest: instruction.for_targets([untried, failed].concat()), has_advanced };
+    let work = LeftOf::Batch { rest: &instruction.for_targets([untried, failed].concat()), has_advanced };
     dispose(instruction, work, &merged.left, delivery.has_topic()).apply_to(&mut merged);
     merged
 }

@@ -24,7 +24,7 @@ pub enum LeftOf<'a> {
     /// `next` is the part that would continue it, but for its cursor.
     ProjectSweep { project: &'a ProjectId, next: &'a SweepPart },
     /// Many targets or projects, of which `rest` does those that are left.
-    Batch { rest: Command, has_advanced: bool },
+    Batch { rest: &'a Command, has_advanced: bool },
 }
 
 #[derive(Debug, PartialEq)]
@@ -72,7 +72,7 @@ pub fn dispose(instruction: &Instruction, work: LeftOf<'_>, left: &Remainder, ha
         }
 
         // A redelivery would publish again what has been published, and would never get to the rest.
-        LeftOf::Batch { rest, has_advanced: true } => Publish(vec![rest]),
+        LeftOf::Batch { rest, has_advanced: true } => Publish(vec![rest.clone()]),
         LeftOf::Batch { .. } => Redeliver,
     }
 }
@@ -110,10 +110,13 @@ mod tests {
     /// Such as `reconcile 2, sweep continued`.
     fn shown(disposition: Disposition) -> String {
         let Disposition::Publish(commands) = disposition else { return format!("{disposition:?}") };
-        let one = |command: &Command| match command {
-            Command::Reconcile(it) => format!("reconcile {}", it.targets.len()),
-            Command::Sweep(it) if it.part.as_ref().is_some_and(|part| part.cursor.is_some()) => "continuation".into(),
-            other => other.name().into(),
+        let one = |command: &Command| {
+            let message = json!(command);
+            match message["targets"].as_array() {
+                Some(targets) => format!("reconcile {}", targets.len()),
+                None if message["part"]["cursor"].is_object() => "continuation".into(),
+                None => command.name().into(),
+            }
         };
         assert!(commands.iter().all(|it| json!(it).to_string().contains(r#""policies":["dns"]"#)), "{commands:?}");
         commands.iter().map(one).collect::<Vec<_>>().join(", ")
@@ -124,15 +127,15 @@ mod tests {
         let instruction = Instruction::only(PolicyName::Dns, Purpose::Reconcile, false);
         let (target, shop) = (&vm("web"), &"shop".parse().unwrap());
         let next = &serde_json::from_value(json!({"since": "2027-01-01T00:00:00Z", "shared_keys": true})).unwrap();
-        let (project, rest) = (Some(shop), || instruction.for_targets(vec![vm("rest")]));
+        let (project, rest) = (Some(shop), &instruction.for_targets(vec![vm("rest")]));
         let works = || {
             [
                 LeftOf::Event { target, project, is_only_busy: true },
                 LeftOf::Event { target, project, is_only_busy: false },
                 LeftOf::Target { project },
                 LeftOf::ProjectSweep { project: shop, next },
-                LeftOf::Batch { rest: rest(), has_advanced: true },
-                LeftOf::Batch { rest: rest(), has_advanced: false },
+                LeftOf::Batch { rest, has_advanced: true },
+                LeftOf::Batch { rest, has_advanced: false },
             ]
         };
         let nothing = Remainder::default;

@@ -85,7 +85,7 @@ pub async fn fan_out(sweeping: Sweeping<'_>) -> Outcome {
         if let Some(shared) = shared.as_ref().filter(|_| has_advanced) {
             next.found_so_far = sweep_results::store_piece(delivery, shared).await;
         }
-        let work = LeftOf::Batch { rest: instruction.for_sweep(sweeping.extent.clone(), Some(next)), has_advanced };
+        let work = LeftOf::Batch { rest: &instruction.for_sweep(sweeping.extent.clone(), Some(next)), has_advanced };
         dispose(instruction, work, &outcome.left, delivery.has_topic()).apply_to(&mut outcome);
     }
     if let Some(mut shared) = shared {
