@@ -1,6 +1,9 @@
-//! `steward test`, and the examples.
+//! `steward test`, the examples, and the cases in `tests/scenarios`.
 
-use std::fs::{read_dir, read_to_string};
+use std::{
+    fs::{read_dir, read_to_string},
+    path::{Path, PathBuf},
+};
 
 use crate::{
     process::{Folder, Run, finish},
@@ -19,9 +22,22 @@ fn expecting(changes: &str) -> String {
     format!("{HEAD}{CREATE}    expect: {{changes: [{changes}]}}\n")
 }
 
+fn paths(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    read_dir(folder).unwrap().map(|entry| entry.unwrap().path())
+}
+
+#[test]
+fn every_case_of_the_policies_passes() {
+    let folders = paths(&repository().join("tests/scenarios")).filter(|folder| !folder.ends_with("policies"));
+    let cases: Vec<_> = folders.flat_map(|folder| paths(&folder)).collect();
+    assert!(!cases.is_empty());
+    let tested = finish(Folder::with(&[]).steward("test").args(&cases), "");
+    assert_eq!(tested.code, 0, "{}{}", tested.stdout, tested.stderr);
+    assert!(tested.stdout.contains(&format!(" {} passed, 0 failed", cases.len())), "{}", tested.stdout);
+}
+
 #[test]
 fn every_example_is_valid_without_warnings_and_passes_its_scenarios() {
-    let paths = |folder: &std::path::Path| read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let examples: Vec<_> = paths(&repository().join("examples")).filter(|path| path.is_dir()).collect();
     assert!(examples.len() >= 6);
     for example in examples {

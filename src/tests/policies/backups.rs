@@ -35,16 +35,6 @@ async fn a_disk_with_no_recent_ready_snapshot_is_stale_whoever_owns_it_and_never
 }
 
 #[tokio::test]
-async fn the_snapshots_of_an_earlier_disk_of_the_same_name_do_not_count() {
-    let rig =
-        Rig::new(&world("disks: [{name: data, age_hours: 99, snapshots: 1}]"), &rule("daily", "max_age: 26h")).await;
-    assert_eq!(stale(&rig.sweep().await), [""; 0]);
-    rig.step("delete_disk: data");
-    rig.step("create_disk: {name: data, age_hours: 99}");
-    assert_eq!(stale(&rig.sweep().await), ["data"]);
-}
-
-#[tokio::test]
 async fn a_disk_whose_snapshots_cannot_be_listed_is_neither_stale_nor_compliant() {
     let rig =
         Rig::new(&world("disks: [{name: data, age_hours: 99, snapshots: 1}]"), &rule("daily", "max_age: 26h")).await;
@@ -65,35 +55,6 @@ async fn an_event_lists_no_snapshots_and_a_sweep_reads_none_by_itself() {
     assert!(rig.calls().iter().all(|call| !call.path.contains("/snapshots")));
     assert_eq!(stale(&rig.plan().await), ["zz"]);
     assert!(rig.calls().iter().all(|call| !call.path.contains("/snapshots/")));
-}
-
-#[tokio::test]
-async fn somebody_elses_schedule_does_only_if_it_is_as_frequent_and_keeps_as_long() {
-    let cycle = |schedule: Value| json!({"snapshotSchedulePolicy": {"schedule": schedule}});
-    let hourly = cycle(json!({"hourlySchedule": {"hoursInCycle": 6, "startTime": "00:00"}}));
-    let weekly = cycle(json!({"weeklySchedule": {"dayOfWeeks": [{"day": "MONDAY", "startTime": "00:00"}]}}));
-    for (theirs, is_accepted) in [
-        ("retain_days: 14".into(), true),
-        (format!("retain_days: 30, set: {hourly}"), true),
-        ("retain_days: 13".into(), false),
-        (format!("retain_days: 30, set: {weekly}"), false),
-        ("set: {diskConsistencyGroupPolicy: {}}".into(), false),
-    ] {
-        let shop = format!("schedules: [{{name: theirs, {theirs}}}], disks: [{{name: data, schedules: [theirs]}}]");
-        let rig = Rig::new(&world(&shop), &rule("daily", "accept_existing: true")).await;
-        rig.sweep().await;
-        assert_eq!(rig.schedules("data") == ["theirs"], is_accepted, "{theirs}");
-        assert_eq!(rig.converged().await, [""; 0]);
-    }
-}
-
-#[tokio::test]
-async fn a_disk_gets_the_rules_schedule_once_the_accepted_one_goes() {
-    let shop = "schedules: [{name: theirs}], disks: [{name: data, schedules: [theirs]}]";
-    let rig = Rig::new(&world(shop), &rule("daily", "accept_existing: true")).await;
-    rig.sweep().await;
-    rig.play("detach_schedule: {disk: data, schedule: theirs}").await;
-    assert!(rig.schedules("data")[0].starts_with("steward-main-daily-"));
 }
 
 #[tokio::test]

@@ -31,30 +31,12 @@ async fn the_project_fills_what_the_vm_lacks_and_overwrites_nothing() {
 }
 
 #[tokio::test]
-async fn the_first_source_that_has_a_key_gives_its_value() {
-    let vms = "vms: [{name: web, labels: {team: vm, env: vm}}]";
-    let rig = Rig::new(&world(&format!("labels: {{team: project}}, {vms}")), &rule("from: [project, vm]")).await;
-    rig.sweep().await;
-    assert_eq!(rig.labels("web"), json!({"team": "project", "env": "vm"}));
-}
-
-#[tokio::test]
 async fn a_projects_new_label_reaches_its_disks_with_no_sweep_sent() {
     let rig =
         Rig::new(&world("vms: [{name: web}], disks: [{name: loose}]"), &rule("from: [project], disks: all")).await;
     rig.sweep().await;
     rig.play("label_project: {project: shop, labels: {team: a}}").await;
     assert_eq!((rig.labels("web"), rig.labels("loose")), (json!({"team": "a"}), json!({"team": "a"})));
-}
-
-#[tokio::test]
-async fn prune_leaves_a_key_that_the_project_would_fill_again() {
-    let vms = "vms: [{name: web, disks: [{labels: {team: old, env: old}}]}]";
-    let rig =
-        Rig::new(&world(&format!("labels: {{team: project}}, {vms}")), &rule("from: [vm, project], prune: true")).await;
-    rig.sweep().await;
-    assert_eq!(rig.labels("web"), json!({"team": "old"}));
-    rig.converged().await;
 }
 
 #[tokio::test]
@@ -93,25 +75,6 @@ async fn the_project_does_not_stand_in_for_a_cluster_that_cannot_be_read() {
     rig.fault("{api: gke, lasting: true, effect: {status: 403}}");
     rig.command(json!({"command": "sweep"})).await;
     assert_eq!(rig.labels("idle")["team"], Value::Null);
-}
-
-#[tokio::test]
-async fn a_snapshot_of_a_disk_that_may_not_be_labelled_takes_the_vms_value_before_the_projects() {
-    let vms = "vms: [{name: web, labels: {team: vm, goog-terraform-provisioned: 'true'}, disks: [{snapshots: 1}]}]";
-    let rig = Rig::new(&world(&format!("{PROJECT}, {vms}")), &rule("from: [vm, project], snapshots: true")).await;
-    rig.sweep().await;
-    assert_eq!((rig.labels("web"), rig.labels("web-snap-1")), (json!({}), json!({"team": "vm", "env": "prod"})));
-}
-
-#[tokio::test]
-async fn another_spelling_counts_at_each_source_and_the_key_itself_wins() {
-    let shop = "labels: {environment: prod}, vms: [{name: one, labels: {squad: b, crew: c}}, {name: two, labels: {team: a, squad: b}}]";
-    let aliases = "aliases: {team: [squad, crew], env: [environment]}";
-    let rig = Rig::new(&world(shop), &rule(&format!("from: [vm, project], prune: true, {aliases}"))).await;
-    rig.sweep().await;
-    assert_eq!(rig.labels("one"), json!({"team": "b", "env": "prod"}));
-    assert_eq!(rig.labels("two"), json!({"team": "a", "env": "prod"}));
-    rig.converged().await;
 }
 
 const UNEVEN: &str = "vms: [{name: bare}, {name: half, labels: {team: a}}, {name: whole, labels: {team: a, env: b}}], \
@@ -174,32 +137,6 @@ async fn a_groups_event_reaches_the_addresses_of_its_members() {
     let rig = Rig::new(&world(&shop), &rule("addresses: true")).await;
     rig.event(&rig.entry("add_to_group: {group: manual, vm: web}")).await;
     assert_eq!((rig.labels("outer"), rig.labels("spare")), (json!({"team": "vm"}), json!({})));
-}
-
-#[tokio::test]
-async fn an_address_is_exempt_with_its_vm_and_terraforms_keeps_its_values() {
-    let shop = "vms: [{name: shy, labels: {team: a, steward-ignore: 'true'}, interfaces: [{external: 192.0.2.1}]}, \
-                {name: web, labels: {team: a, env: b}, interfaces: [{external: 192.0.2.2}]}], \
-                addresses: [{name: hidden, address: 192.0.2.1}, \
-                {name: coded, address: 192.0.2.2, labels: {team: own, goog-terraform-provisioned: 'true'}}]";
-    let rig = Rig::new(&world(shop), &rule("addresses: true")).await;
-    rig.sweep().await;
-    assert_eq!(rig.labels("hidden"), json!({}));
-    assert_eq!(rig.labels("coded"), json!({"team": "own", "env": "b", "goog-terraform-provisioned": "true"}));
-    assert_eq!(rig.converged().await, ["terraform-resource"]);
-}
-
-#[tokio::test]
-async fn images_follow_their_disk_and_are_filled_from_the_project() {
-    let images = "images: [{name: golden, disk: web, labels: {team: stale}}, {name: imported}]";
-    let rig =
-        Rig::new(&world(&format!("{PROJECT}, {WEB}, {images}")), &rule("from: [vm, project], images: true")).await;
-    rig.sweep().await;
-    assert_eq!(rig.labels("golden"), json!({"team": "vm", "env": "prod"}));
-    assert_eq!(rig.labels("imported"), json!({"team": "project", "env": "prod"}));
-    rig.play("create_image: {name: later, disk: web}").await;
-    assert_eq!(rig.labels("later"), json!({"team": "vm", "env": "prod"}));
-    rig.converged().await;
 }
 
 #[tokio::test]

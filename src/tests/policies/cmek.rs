@@ -114,22 +114,6 @@ async fn a_rewrap_that_lands_on_the_old_version_is_not_reported_as_done() {
 }
 
 #[tokio::test]
-async fn what_cannot_be_rewrapped_in_place_is_listed_with_its_version() {
-    let hyper = "disks: [{key: disks, key_version: 1, type: hyperdisk-balanced}]";
-    let shop = format!(
-        "vms: [{{name: c3, machine_type: c3-standard-4, {hyper}}}, {{name: n2, machine_type: n2-standard-4, {hyper}}}], \
-                        disks: [{{name: other, key: old}}, {{name: plain}}]"
-    );
-    let rig = Rig::new(&world(&shop), CMEK).await;
-    let answer = rig.sweep().await;
-    assert_eq!(["c3", "n2"].map(|name| rig.wrapped_by(name)), ["disks/1", "disks/2"]);
-    assert_eq!(column(&answer["findings"], "code"), ["old-key-version", "other-key", "not-cmek"]);
-    assert!(column(&answer["findings"], "message")[0].contains("cryptoKeyVersions/1 (the primary is 2)"));
-    rig.play("stop_vm: c3").await;
-    assert_eq!(rig.wrapped_by("c3"), "disks/2");
-}
-
-#[tokio::test]
 async fn rotate_key_delivered_five_times_makes_one_version() {
     let rig = Rig::new(&world("disks: [{name: data, key: disks}]"), CMEK).await;
     let before = jiff::Timestamp::now() - jiff::SignedDuration::from_secs(60);
@@ -169,10 +153,4 @@ async fn only_migrate_key_moves_a_disk_granting_first_and_never_terraforms_or_a_
         ["data", "unnamed", "tf", "api-0001"].map(|name| rig.wrapped_by(name)),
         ["disks/2", "old/1", "old/1", "old/1"]
     );
-}
-
-#[tokio::test]
-async fn a_key_that_exists_in_no_region_is_a_finding() {
-    let rig = Rig::new(&world(""), &CMEK.replace("cryptoKeys/disks", "cryptoKeys/typo")).await;
-    assert_eq!(rig.converged().await, ["key-missing"]);
 }

@@ -195,22 +195,6 @@ async fn records_of_a_rule_that_is_gone_are_reported_and_a_renamed_rule_adopts_i
 }
 
 #[tokio::test]
-async fn a_name_that_is_not_valid_is_a_finding_and_blocks_no_other() {
-    let long = "x".repeat(63);
-    let shop = format!(
-        "vms: [{{name: ok, labels: {{host: a}}}}, {{name: under, labels: {{host: a_b}}}}, {{name: long, labels: {{host: {long}}}}}, {{name: none}}]"
-    );
-    let world = world(&shop) + "  - {id: 'example.com:old', vms: [{name: scoped, labels: {host: a}}]}\n";
-    let rig = Rig::new(&world, &DNS.replace("{name}", &["{labels.host}"; 4].join("."))).await;
-    rig.sweep().await;
-    assert!(matches!(&rig.records()[..], [only] if only.starts_with("a.a.a.a.shop.")));
-    assert_eq!(
-        rig.converged().await,
-        ["hostname-invalid", "hostname-invalid", "hostname-incomplete", "hostname-invalid"]
-    );
-}
-
-#[tokio::test]
 async fn a_full_zone_is_a_finding_and_takes_what_fits() {
     let rig = Rig::new(&(world("vms: [{name: web, count: 5}]") + "settings: {rrsets_per_zone: 9}"), DNS).await;
     let answer = rig.sweep().await;
@@ -241,30 +225,6 @@ async fn records_go_with_their_project_but_not_on_a_failed_read() {
     assert_eq!(rig.records().len(), 1);
     rig.play("delete_project: shop").await;
     assert_eq!(rig.records_of(&["A", "TXT"]), [""; 0]);
-}
-
-#[tokio::test]
-async fn names_can_come_from_managed_and_unmanaged_groups() {
-    let shop = "vms: [{name: a, interfaces: [{internal: 10.0.0.1}]}, {name: b}], groups: [{name: hand, members: [a]}, {name: api, template: {}}]";
-    let rig = Rig::new(&world(shop), &rule("when: 'group != \"\"'").replace("{name}.", "{name}.{group}.")).await;
-    rig.sweep().await;
-    let names: Vec<_> = rig.records().iter().map(|record| record.split(' ').next().unwrap().to_owned()).collect();
-    assert_eq!(names, ["a.hand.shop.corp.example.", "api-0001.api.shop.corp.example."]);
-    assert_eq!(rig.converged().await, [""; 0]);
-}
-
-#[tokio::test]
-async fn a_zone_that_is_missing_or_takes_no_records_is_a_finding() {
-    let world =
-        world("vms: [{name: web}]").replace("10.in-addr.arpa.}", "10.in-addr.arpa., set: {reverseLookupConfig: {}}}");
-    let rig = Rig::new(
-        &world,
-        &rule("reverse_zones: [projects/net-hub/managedZones/ten, projects/net-hub/managedZones/typo]"),
-    )
-    .await;
-    rig.sweep().await;
-    assert_eq!(rig.records().len(), 1);
-    assert_eq!(rig.converged().await, ["zone-unusable", "zone-missing"]);
 }
 
 #[tokio::test]

@@ -93,25 +93,3 @@ async fn an_exemption_sees_a_resource_with_the_labels_of_what_it_takes_after() {
         assert_eq!(exempt(&plan, "checks"), &all - &["front"].into(), "{when}");
     }
 }
-
-#[tokio::test]
-async fn a_disk_that_only_some_of_its_vms_exempt_is_not_written_and_is_still_judged() {
-    let vm = |name: &str| {
-        format!("{{name: {name}, labels: {{env: {name}}}, disks: [{{}}, {{source: shared, read_only: true}}]}}")
-    };
-    let shop = format!("disks: [{{name: shared, age_hours: 99}}], vms: [{}, {}]", vm("prod"), vm("dev"));
-    let rules =
-        format!("{}exemptions: [{{when: '{NOT_PROD}', reason: r}}]", SNAPSHOTS.replace("}]", ", max_age: 26h}]"));
-    let rig = Rig::new(&world(&shop), &rules).await;
-    let codes = column(&rig.sweep().await["findings"], "code");
-    assert_eq!(BTreeSet::from_iter(codes), ["backup-stale", "vms-disagree"].map(String::from).into());
-    assert_eq!(["shared", "prod", "dev"].map(|disk| rig.schedules(disk).len()), [0, 1, 0]);
-}
-
-#[tokio::test]
-async fn a_rule_for_what_is_not_prod_leaves_out_a_prod_vms_unlabelled_disk() {
-    let shop = "vms: [{name: prod, labels: {env: prod}, disks: [{}, {name: own, labels: {env: dev}}]}, {name: plain}]";
-    let rig = Rig::new(&world(shop), &SNAPSHOTS.replace("}]", &format!(", when: '{NOT_PROD}'}}]"))).await;
-    rig.sweep().await;
-    assert_eq!(["prod", "own", "plain"].map(|disk| rig.schedules(disk).len()), [0, 1, 1]);
-}

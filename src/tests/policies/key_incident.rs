@@ -25,14 +25,6 @@ fn leaves(list: &Value) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn a_key_that_terraform_made_is_rotated_on_command() {
-    let world = with_key("disks: [{name: data, key: disks}]", "labels: {goog-terraform-provisioned: 'true'}");
-    let rig = Rig::new(&world, CMEK).await;
-    assert_eq!(rig.command(rotation(KEY)).await.1["outcome"], "done");
-    assert_eq!(rig.wrapped_by("data"), "disks/3");
-}
-
-#[tokio::test]
 async fn a_command_that_does_not_do_what_it_was_asked_has_failed() {
     let shop = "disks: [{name: shy, key: old, labels: {steward-ignore: 'true'}}, {name: plain}]";
     let rules = CMEK.replace("rewrap", &format!("migrate_from: ['{}'], rewrap", KEY.replace("disks", "old")));
@@ -129,9 +121,4 @@ async fn rotating_one_of_autokeys_keys_looks_at_its_project_alone() {
         .await;
     assert_eq!(rig.wrapped_by("shop-1"), "11-compute-disk-0001/2");
     assert!(rig.calls().iter().all(|call| !call.path.contains("/bank/") && !call.path.ends_with("/cryptoKeys")));
-}
-
-#[tokio::test]
-async fn a_ring_that_exists_nowhere_is_a_finding() {
-    assert_eq!(Rig::new(&world(""), AUTOKEY).await.converged().await, ["key-missing"]);
 }

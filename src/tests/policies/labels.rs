@@ -16,47 +16,6 @@ async fn by_default_only_the_boot_disk_gets_the_selected_keys_and_others_stay() 
 }
 
 #[tokio::test]
-async fn keep_leaves_a_disks_own_value() {
-    let vm = "vms: [{name: web, labels: {team: a, env: prod}, disks: [{labels: {team: own}}]}]";
-    let rig = Rig::new(&world(vm), "labels: [{name: cost, keys: [team, env], on_conflict: keep}]").await;
-    rig.sweep().await;
-    assert_eq!(rig.labels("web"), json!({"team": "own", "env": "prod"}));
-    rig.converged().await;
-}
-
-#[tokio::test]
-async fn prune_drops_only_keys_named_outright_and_only_from_the_boot_disk() {
-    let vm = "vms: [{name: web, disks: [{labels: {team: a, cost-x: b, mine: c}}, {name: data, labels: {team: a}}]}]";
-    let rig = Rig::new(&world(vm), "labels: [{name: cost, keys: [team, 'cost-*'], disks: all, prune: true}]").await;
-    rig.sweep().await;
-    assert_eq!((rig.labels("web"), rig.labels("data")), (json!({"cost-x": "b", "mine": "c"}), json!({"team": "a"})));
-}
-
-#[tokio::test]
-async fn the_first_matching_rule_wins_a_key_even_in_report_mode() {
-    let rules = "labels:
-      - {name: other, when: 'name == \"db\"', keys: [env], on_conflict: keep}
-      - {name: watch, keys: [team], mode: report}
-      - {name: all, keys: ['*']}";
-    let rig =
-        Rig::new(&world("vms: [{name: web, labels: {team: a, env: prod}, disks: [{labels: {env: dev}}]}]"), rules)
-            .await;
-    let answer = rig.sweep().await;
-    assert_eq!(rig.labels("web"), json!({"env": "prod"}));
-    assert_eq!(column(&answer["changes"], "rule"), ["all", "watch"]);
-    assert_eq!(column(&answer["changes"], "status"), ["applied", "held"]);
-}
-
-#[tokio::test]
-async fn a_selector_that_fails_writes_nothing_and_lets_no_later_rule_have_its_keys() {
-    let rules = "labels: [{name: a, when: 'labels.tier == \"x\"', keys: [team]}, {name: b, keys: [team, env]}]";
-    let rig = Rig::new(&world("vms: [{name: web, labels: {team: a, env: prod}}]"), rules).await;
-    rig.sweep().await;
-    assert_eq!(rig.labels("web"), json!({"env": "prod"}));
-    assert_eq!(rig.converged().await, ["selector-failed"]);
-}
-
-#[tokio::test]
 async fn a_shared_disk_gets_what_its_vms_agree_on() {
     let reader = |name, team| {
         format!(
@@ -84,19 +43,6 @@ async fn a_disk_on_more_than_sixteen_vms_gets_only_a_finding() {
 }
 
 #[tokio::test]
-async fn a_detached_disk_keeps_its_labels_until_another_vm_takes_it() {
-    let shop =
-        "vms: [{name: a, labels: {team: a, env: prod}, disks: [{}, {name: data}]}, {name: b, labels: {team: b}}]";
-    let rig = Rig::new(&world(shop), "labels: [{name: cost, keys: [team, env], disks: all, prune: true}]").await;
-    rig.sweep().await;
-    rig.play("detach_disk: {vm: a, disk: data}").await;
-    rig.sweep().await;
-    assert_eq!(rig.labels("data"), json!({"team": "a", "env": "prod"}));
-    rig.play("attach_disk: {vm: b, disk: data}").await;
-    assert_eq!(rig.labels("data"), json!({"team": "b", "env": "prod"}));
-}
-
-#[tokio::test]
 async fn past_sixty_four_labels_the_same_keys_fit_each_time() {
     let own: Vec<_> = (0..63).map(|n| format!("own{n}: x")).collect();
     let vm = format!("vms: [{{name: web, labels: {{team: a, env: b}}, disks: [{{labels: {{{}}}}}]}}]", own.join(", "));
@@ -104,17 +50,6 @@ async fn past_sixty_four_labels_the_same_keys_fit_each_time() {
     rig.sweep().await;
     assert_eq!((&rig.labels("web")["env"], rig.labels("web").get("team")), (&json!("b"), None));
     assert_eq!(rig.converged().await, ["too-many-labels"]);
-}
-
-#[tokio::test]
-async fn international_keys_and_values_are_copied() {
-    let rig = Rig::new(
-        &world("vms: [{name: web, labels: {équipe: été, 部門: 経理, leer: ''}}]"),
-        "labels: [{name: a, keys: [équipe, '部?', leer]}]",
-    )
-    .await;
-    rig.sweep().await;
-    assert_eq!(rig.labels("web"), json!({"équipe": "été", "部門": "経理", "leer": ""}));
 }
 
 #[tokio::test]

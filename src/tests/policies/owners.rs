@@ -82,14 +82,6 @@ async fn a_gke_volume_takes_nothing_from_its_node() {
 }
 
 #[tokio::test]
-async fn gke_nodes_and_members_disks_are_covered_when_the_rule_says_so() {
-    let rules = DNS.replace("}]", ", gke_nodes: true}]") + &SNAPSHOTS.replace("}]", ", managed_groups: true}]");
-    let rig = Rig::new(&world("clusters: [{name: main, pools: [{name: p}]}]"), &rules).await;
-    rig.sweep().await;
-    assert_eq!((rig.records().len(), rig.schedules("gke-main-p-a-0001").len()), (1, 1));
-}
-
-#[tokio::test]
 async fn autopilots_nodes_and_volumes_are_left_alone() {
     let shop = "clusters: [{name: auto, autopilot: true, pools: [{name: p, key: disks}]}], disks: [{name: pvc, \
                 labels: {goog-gke-volume: '', goog-k8s-cluster-name: auto, goog-k8s-cluster-location: us-central1-a}}]";
@@ -117,13 +109,6 @@ async fn an_exemption_covers_its_policies_visibly_until_it_expires() {
     rig.redeploy(&rules("2001-01-01")).await;
     rig.sweep().await;
     assert_eq!(rig.schedules("root").len(), 1);
-}
-
-#[tokio::test]
-async fn an_exemption_that_cannot_be_evaluated_writes_nothing() {
-    let rules = format!("{LABELS}exemptions: [{{when: 'labels.tier == \"x\"', reason: r}}]");
-    let rig = Rig::new(&world("vms: [{name: web, labels: {team: a}}]"), &rules).await;
-    assert_eq!(rig.converged().await, ["selector-failed"]);
 }
 
 #[tokio::test]
@@ -222,15 +207,6 @@ async fn what_only_inherits_terraforms_label_from_a_cluster_is_rewrapped() {
 }
 
 #[tokio::test]
-async fn a_volume_of_any_kubernetes_cluster_keeps_its_own_labels() {
-    let shop = r#"vms: [{name: worker, labels: {team: a}}],
-        disks: [{name: pvc, labels: {team: own}, set: {description: '{"kubernetes.io/created-for/pvc/name":"x"}'}}]"#;
-    let rig = Rig::new(&world(shop), LABELS).await;
-    rig.play("attach_disk: {vm: worker, disk: pvc}").await;
-    assert_eq!((rig.labels("worker"), rig.labels("pvc")), (json!({"team": "a"}), json!({"team": "own"})));
-}
-
-#[tokio::test]
 async fn a_volume_on_a_hidden_autopilot_node_is_known_without_reading_the_node() {
     let shop = "clusters: [{name: auto, autopilot: true, pools: [{name: p}]}], \
                 disks: [{name: pvc, set: {description: kubernetes.io/created-for/pv/name}}, {name: static}]";
@@ -262,26 +238,4 @@ async fn a_disk_whose_vm_is_deleted_between_the_two_reads_is_planned_as_detached
     rig.fault("{path: /instances/web, effect: {before: {delete_vm: web}}}");
     let (status, _) = rig.event(&rig.entry("label_disk: {disk: web, labels: {a: b}}")).await;
     assert_eq!((status, rig.schedules("web").len()), (200, 1));
-}
-
-#[tokio::test]
-async fn autopilots_boot_disks_are_compliant_on_the_rules_key() {
-    let set = json!({"autoscaling": {"autoprovisioningNodePoolDefaults": {"bootDiskKmsKey": KEY}}});
-    let shop = format!(
-        "clusters: [{{name: good, autopilot: true, secrets_key: disks, set: {set}}}, {{name: bad, autopilot: true, secrets_key: disks}}]"
-    );
-    let findings = &Rig::new(&world(&shop), CMEK).await.plan().await["findings"];
-    assert_eq!(column(findings, "resource"), ["projects/shop/locations/us-central1-a/clusters/bad"]);
-}
-
-#[tokio::test]
-async fn config_connectors_key_gets_only_what_its_spec_does_not_set() {
-    for (rotation, changes, findings) in
-        [("", &["set-rotation", "grant"][..], &[][..]), ("rotation_days: 365,", &["grant"], &["terraform-key"])]
-    {
-        let key = format!("{rotation} labels: {{managed-by-cnrm: 'true'}}");
-        let rig = Rig::new(&world("").replace("rotation_days: 30, granted: [shop]", &key), CMEK).await;
-        assert_eq!(column(&rig.sweep().await["changes"], "action"), changes);
-        assert_eq!(rig.converged().await, findings);
-    }
 }

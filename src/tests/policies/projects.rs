@@ -23,13 +23,6 @@ fn scheduled(rig: &Rig) -> Vec<&'static str> {
 }
 
 #[tokio::test]
-async fn a_selector_sees_every_folder_above_the_project_nearest_first() {
-    let rig = Rig::new(FOLDERS, &schedule_when(r#"folders == ["11", "10"] || folders.size() == 0"#)).await;
-    rig.sweep().await;
-    assert_eq!(scheduled(&rig), ["web", "play"]);
-}
-
-#[tokio::test]
 async fn a_deployment_on_a_folder_reads_nothing_above_it() {
     let rig = Rig::new(FOLDERS, &format!("scope: {{folders: [11]}}\n{}", schedule_when(r#"folders == ["11"]"#))).await;
     rig.sweep().await;
@@ -62,15 +55,6 @@ async fn a_cached_project_is_never_the_reason_for_a_removal() {
     assert_eq!(rig.writes(), [""; 0]);
 }
 
-#[tokio::test]
-async fn now_is_the_time_of_the_pass() {
-    let disks = "disks: [{name: old, set: {creationTimestamp: '2020-01-01T00:00:00.000-08:00'}}, {name: new}]";
-    let selector = r#"now - timestamp(resource.creationTimestamp) > duration("24h")"#;
-    let rig = Rig::new(&world(disks), &schedule_when(selector)).await;
-    rig.sweep().await;
-    assert_eq!((rig.schedules("old").len(), rig.schedules("new").len()), (1, 0));
-}
-
 const IGNORED: &str = "labels: {steward-ignore: 'true'}, vms: [{name: web, labels: {team: a}}]";
 
 #[tokio::test]
@@ -84,13 +68,6 @@ async fn nothing_is_written_in_an_ignored_project_however_the_scope_names_it() {
             assert_eq!(rig.writes(), [""; 0], "{scope}{rules}");
         }
     }
-}
-
-#[tokio::test]
-async fn a_file_can_refuse_the_projects_label() {
-    let rig = Rig::new(&world(IGNORED), &format!("allow_ignore_label: false\n{LABELS}")).await;
-    rig.sweep().await;
-    assert_eq!(rig.labels("web"), json!({"team": "a"}));
 }
 
 #[tokio::test]

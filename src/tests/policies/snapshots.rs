@@ -80,23 +80,6 @@ async fn a_full_schedule_gets_a_further_one_from_a_sweep_and_from_an_event() {
 }
 
 #[tokio::test]
-async fn others_schedules_stay_and_ten_is_the_limit() {
-    let names = |count: usize| (0..count).map(|n| format!("s{n}")).collect::<Vec<_>>();
-    let defined: Vec<_> = names(10).iter().map(|name| format!("{{name: {name}}}")).collect();
-    let shop = format!(
-        "schedules: [{}], disks: [{{name: nine, schedules: {:?}}}, {{name: ten, schedules: {:?}}}]",
-        defined.join(", "),
-        names(9),
-        names(10)
-    );
-    let rig = Rig::new(&world(&shop), SNAPSHOTS).await;
-    rig.sweep().await;
-    assert_eq!((&rig.schedules("nine")[..9], rig.schedules("nine").len()), (&names(9)[..], 10));
-    assert_eq!(rig.schedules("ten"), names(10));
-    assert_eq!(rig.converged().await, ["too-many-schedules"]);
-}
-
-#[tokio::test]
 async fn two_agents_that_create_one_schedule_at_once_both_succeed() {
     let rig = Rig::new(&world(""), SNAPSHOTS).await;
     let other = rig.another_agent(SNAPSHOTS).await;
@@ -116,24 +99,6 @@ async fn a_schedule_deleted_behind_the_cache_is_made_again() {
     rig.step(&format!("delete_schedule: {name}"));
     assert_eq!(rig.event(&rig.entry("create_disk: {name: b}")).await.1["outcome"], "done");
     assert_eq!(rig.schedules("b"), [name]);
-}
-
-#[tokio::test]
-async fn a_csek_disk_gets_a_finding() {
-    let rig = Rig::new(&world("disks: [{name: secret, csek: true}]"), SNAPSHOTS).await;
-    assert_eq!(rig.converged().await, ["csek-disk"]);
-}
-
-#[tokio::test]
-async fn rules_add_up_and_match_on_the_disks_labels_or_its_vms() {
-    let rules = "snapshots:
-      - {name: prod, when: 'labels.env == \"prod\"', schedule: {daily: '1:00'}, retain_days: 1}
-      - {name: own, when: '\"backup\" in labels && !boot', schedule: {daily: '1:00'}, retain_days: 1}";
-    let shop = "vms: [{name: web, labels: {env: prod}, disks: [{}, {name: data, labels: {backup: x}}]}, {name: dev, labels: {env: dev}}]";
-    let rig = Rig::new(&world(shop), rules).await;
-    rig.sweep().await;
-    assert_eq!(["web", "data", "dev"].map(|disk| rig.schedules(disk).len()), [1, 2, 0]);
-    assert_eq!(rig.converged().await, [""; 0]);
 }
 
 #[tokio::test]

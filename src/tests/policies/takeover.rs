@@ -102,19 +102,6 @@ async fn an_alias_follows_its_label_has_no_ptr_and_is_not_missed() {
 }
 
 #[tokio::test]
-async fn a_custom_hostname_gets_a_record_only_under_the_zone_and_in_the_listed_projects() {
-    let vm = |name: &str, host: &str| format!("{{name: {name}, set: {{hostname: {host}}}}}");
-    let hosts =
-        [vm("a", "mx.Mail.corp.example"), vm("b", "mx.notcorp.example"), vm("c", "corp.example"), "{name: d}".into()];
-    let world = world(&format!("vms: [{}]", hosts.join(", ")))
-        + &format!("  - {{id: stranger, vms: [{}]}}", vm("e", "bank.corp.example"));
-    let rig = Rig::new(&world, &rule("projects: [shop]").replace("{name}.{project}", "{hostname}")).await;
-    rig.sweep().await;
-    let names: Vec<_> = rig.records().iter().map(|line| line.split(' ').next().unwrap().to_owned()).collect();
-    assert_eq!((names, rig.converged().await), (vec!["mx.mail.corp.example.".into()], vec![]));
-}
-
-#[tokio::test]
 async fn each_project_has_its_own_zone_and_one_that_needs_none_is_no_finding() {
     let zone = |id: &str| format!("dns_zones: [{{name: internal, dns_name: {id}.example.}}]");
     let world = format!(

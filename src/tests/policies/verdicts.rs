@@ -44,15 +44,6 @@ async fn a_cloned_hyperdisk_waits_for_its_source_and_its_siblings() {
 }
 
 #[tokio::test]
-async fn no_record_is_written_below_a_delegated_name() {
-    let rig = Rig::new(&world(""), DNS).await;
-    rig.step("put_record: {zone: corp, name: shop, type: NS, data: [ns1.elsewhere.example.]}");
-    let (_, answer) = rig.event(&rig.entry("create_vm: {name: web}")).await;
-    assert_eq!(column(&answer["findings"], "code"), ["name-delegated"]);
-    assert_eq!((rig.converged().await, rig.records().len()), (vec!["name-delegated".to_owned()], 0));
-}
-
-#[tokio::test]
 async fn a_sweep_says_once_that_a_wildcard_is_partly_hidden() {
     for (wildcard, findings) in [("'*'", 1), ("'*.shop'", 1), ("'*.other'", 0)] {
         let rig = Rig::new(&world("vms: [{name: web, count: 3}]"), DNS).await;

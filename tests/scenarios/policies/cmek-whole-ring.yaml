@@ -1,0 +1,9 @@
+version: 1
+id: main
+mode: enforce
+scope: {organization: 123456789012}
+cmek:
+  - name: disks
+    key: projects/kms-hub/locations/{region}/keyRings/autokey/cryptoKeys/*
+    rotation_period: 90d
+    rewrap: true

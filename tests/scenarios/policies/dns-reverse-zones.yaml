@@ -1,0 +1,9 @@
+version: 1
+id: main
+mode: enforce
+scope: {organization: 123456789012}
+dns:
+  - name: internal
+    zone: projects/net-hub/managedZones/corp
+    hostname: '{name}.{project}'
+    reverse_zones: [projects/net-hub/managedZones/ten, projects/net-hub/managedZones/typo]

@@ -1,0 +1,14 @@
+version: 1
+id: main
+mode: enforce
+scope: {organization: 123456789012}
+snapshots:
+  - name: daily
+    schedule: {daily: '03:00'}
+    retain_days: 14
+    managed_groups: true
+dns:
+  - name: internal
+    zone: projects/net-hub/managedZones/corp
+    hostname: '{name}.{project}'
+    gke_nodes: true
