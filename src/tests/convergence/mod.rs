@@ -11,7 +11,6 @@ mod fleet;
 mod foresight;
 mod history;
 mod mistakes;
-pub mod pause;
 mod races;
 mod rules;
 mod run;

@@ -2,8 +2,10 @@
 
 use serde_json::json;
 
-use super::pause::SlowAgent;
-use crate::tests::rig::{CMEK, DNS, KEY, LABELS, Rig, SNAPSHOTS, column, world};
+use crate::tests::{
+    rig::{CMEK, DNS, KEY, LABELS, Rig, SNAPSHOTS, column, world},
+    slow_agent::SlowAgent,
+};
 
 const POINTERS: &str = "dns: [{name: internal, zone: projects/net-hub/managedZones/corp, hostname: '{name}.{project}', \
                         reverse_zones: [projects/net-hub/managedZones/ten]}]\n";

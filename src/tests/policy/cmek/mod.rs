@@ -1,8 +1,11 @@
-//! The CMEK policy, and its two commands.
+//! The CMEK policy.
+
+mod commands;
+mod finding_keys;
 
 use serde_json::{Value, json};
 
-use crate::tests::rig::{CMEK, KEY, Rig, ZONE, column, world};
+use crate::tests::rig::{CMEK, KEY, Rig, column, world};
 
 fn key(rig: &Rig, suffix: &str) -> Value {
     rig.sim.get(&format!("/v1/{KEY}{suffix}")).unwrap()
@@ -18,6 +21,18 @@ fn agent(number: u32) -> String {
 
 fn with_key(shop: &str, fields: &str) -> String {
     world(shop).replace("rotation_days: 30, granted: [shop]", fields)
+}
+
+fn with_granted_key(shop: &str, key: &str) -> String {
+    format!("projects: [{{id: shop, {shop}}}, {{id: kms-hub, keys: [{{name: disks, granted: [shop], {key}}}]}}]")
+}
+
+fn rotation(key: &str) -> Value {
+    json!({"command": "rotate-key", "key": key, "before": jiff::Timestamp::now() - jiff::SignedDuration::from_secs(60)})
+}
+
+fn leaves(list: &Value) -> Vec<String> {
+    column(list, "resource").iter().map(|name| name.rsplit('/').next().unwrap().to_owned()).collect()
 }
 
 #[tokio::test]
@@ -114,43 +129,49 @@ async fn a_rewrap_that_lands_on_the_old_version_is_not_reported_as_done() {
 }
 
 #[tokio::test]
-async fn rotate_key_delivered_five_times_makes_one_version() {
-    let rig = Rig::new(&world("disks: [{name: data, key: disks}]"), CMEK).await;
-    let before = jiff::Timestamp::now() - jiff::SignedDuration::from_secs(60);
-    let command = json!({"command": "rotate-key", "key": KEY, "before": before});
-    let mut dry = command.clone();
-    dry["dry_run"] = true.into();
-    assert_eq!(column(&rig.command(dry).await.1["changes"], "status"), ["planned", "planned"]);
-    rig.fault("{method: POST, path: /cryptoKeyVersions, effect: lose_reply}");
-    for _ in 0..5 {
-        assert_eq!(rig.command(command.clone()).await.0, 200);
+async fn what_is_left_alone_on_an_old_version_is_reported_and_not_written() {
+    let shop = "disks: [{name: shy, key: disks, key_version: 1, labels: {steward-ignore: 'true'}}, \
+                {name: shy-and-new, key: disks, labels: {steward-ignore: 'true'}}, \
+                {name: unselected, key: disks, key_version: 1}, {name: unselected-too, key: old}], \
+                snapshots: [{name: backup, disk: shy, key_version: 1}]";
+    let rig = Rig::new(&world(shop), &CMEK.replace("rewrap", "when: 'name.startsWith(\"shy\")', rewrap")).await;
+    let findings = &rig.sweep().await["findings"];
+    assert_eq!((leaves(findings), rig.writes()), (["backup", "shy", "unselected"].map(String::from).into(), vec![]));
+    assert_eq!(column(findings, "code"), ["old-key-version"; 3]);
+    assert_eq!(column(findings, "reason"), ["exempt", "exempt", "not-selected"]);
+}
+
+#[tokio::test]
+async fn a_key_whose_primary_is_not_enabled_is_a_finding_on_it_and_on_what_uses_it() {
+    let key = "rotation_days: 30, versions: 2, disabled_versions: [2]";
+    let rig = Rig::new(&with_granted_key("disks: [{name: data, key: disks, key_version: 1}]", key), CMEK).await;
+    let plan = rig.plan().await;
+    assert_eq!(column(&plan["findings"], "code"), ["key-unusable", "key-unusable", "old-key-version"]);
+    assert_eq!(column(&plan["findings"], "resource")[..2], [KEY, "projects/shop/zones/us-central1-a/disks/data"]);
+    assert!(!column(&plan["skips"], "reason").contains(&"compliant".into()));
+}
+
+#[tokio::test]
+async fn a_next_rotation_that_is_far_off_is_brought_forward_and_a_short_period_stays() {
+    let rig = Rig::new(&with_granted_key("", "rotation_days: 30, next_rotation: '2099-01-01T00:00:00Z'"), CMEK).await;
+    let after = &rig.sweep().await["changes"][0]["after"];
+    let next: jiff::Timestamp = serde_json::from_value(after["next_rotation_time"].clone()).unwrap();
+    assert_eq!(after["rotation_period"], "2592000s");
+    assert!(next < jiff::Timestamp::now() + jiff::SignedDuration::from_hours(31 * 24));
+    rig.converged().await;
+}
+
+#[tokio::test]
+async fn a_cloned_hyperdisk_waits_for_its_source_and_its_siblings() {
+    let disk = "type: hyperdisk-balanced, key: disks, key_version: 1";
+    let rig = Rig::new(&world(&format!("disks: [{{name: source, {disk}}}]")), CMEK).await;
+    let source = rig.storage("source");
+    let from = json!({"sourceDisk": source["selfLink"], "sourceDiskId": source["id"]});
+    ["one", "two"].iter().for_each(|name| rig.step(&format!("create_disk: {{name: {name}, {disk}, set: {from}}}")));
+    for (next_to_go, held_back) in [("source", 2), ("two", 2), ("one", 0)] {
+        let answer = rig.sweep().await;
+        assert_eq!(column(&answer["findings"], "code"), vec!["old-key-version"; held_back], "before {next_to_go} goes");
+        assert_eq!(answer["failures"], json!([]));
+        rig.step(&format!("delete_disk: {next_to_go}"));
     }
-    assert_eq!(key(&rig, "/cryptoKeyVersions")["cryptoKeyVersions"].as_array().unwrap().len(), 3);
-    assert_eq!(rig.wrapped_by("data"), "disks/3");
-}
-
-#[tokio::test]
-async fn no_command_reaches_a_key_that_the_file_does_not_name() {
-    let rig = Rig::new(&world(""), CMEK).await;
-    let old = KEY.replace("disks", "old");
-    let (_, answer) = rig.command(json!({"command": "rotate-key", "key": old, "before": jiff::Timestamp::now()})).await;
-    assert_eq!((column(&answer["skips"], "reason"), rig.writes().len()), (vec!["not-selected".to_owned()], 0));
-}
-
-#[tokio::test]
-async fn only_migrate_key_moves_a_disk_granting_first_and_never_terraforms_or_a_members() {
-    let shop = "disks: [{name: data, key: old}, {name: unnamed, key: old}, {name: tf, key: old, labels: {goog-terraform-provisioned: 'true'}}], \
-                groups: [{name: api, template: {disks: [{key: old}]}}]";
-    let from = format!("terraform: enforce, migrate_from: ['{}'], rewrap", KEY.replace("disks", "old"));
-    let rig = Rig::new(&with_key(shop, "rotation_days: 30"), &CMEK.replace("rewrap", &from)).await;
-    assert_eq!(column(&rig.plan().await["findings"], "code"), ["old-key"; 4]);
-    let targets = ["data", "tf", "api-0001"].map(|disk| format!("{ZONE}/disks/{disk}"));
-    let (_, answer) = rig.command(json!({"command": "migrate-key", "targets": targets})).await;
-    assert_eq!(rig.writes(), ["cryptoKeys/disks:setIamPolicy", "data/updateKmsKey"]);
-    assert_eq!(column(&answer["findings"], "code"), ["group-member", "terraform-resource"]);
-    rig.sweep().await;
-    assert_eq!(
-        ["data", "unnamed", "tf", "api-0001"].map(|name| rig.wrapped_by(name)),
-        ["disks/2", "old/1", "old/1", "old/1"]
-    );
 }

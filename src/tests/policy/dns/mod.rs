@@ -1,12 +1,17 @@
 //! The DNS policy.
 
+mod adoption;
+mod zones;
+
 use serde_json::json;
 
 use crate::tests::{
-    convergence::pause::SlowAgent,
     rig::{DNS, Rig, ZONE, column, world},
+    slow_agent::SlowAgent,
 };
 
+const WEB: &str = "vms: [{name: web, labels: {alias: www}, interfaces: [{internal: 10.0.0.7}]}]";
+const REVERSE: &str = "reverse_zones: [projects/net-hub/managedZones/ten]";
 const BY_LABEL: &str = "dns: [{name: alias, zone: projects/net-hub/managedZones/corp, hostname: '{labels.host}.{project}', \
                         when: '\"host\" in labels'}]\n";
 
@@ -257,4 +262,36 @@ async fn a_public_zone_gets_no_internal_address_and_loses_one_that_it_has() {
     rig.redeploy(DNS).await;
     rig.sweep().await;
     assert_eq!(rig.records_of(&["A", "TXT"]), [""; 0]);
+}
+
+#[tokio::test]
+async fn an_alias_follows_its_label_has_no_ptr_and_is_not_missed() {
+    let vms = WEB.replace("}]}]", "}]}, {name: plain, interfaces: [{internal: 10.0.0.8}]}]");
+    let rig = Rig::new(&world(&vms), &rule(&format!("aliases: ['{{labels.alias}}.{{project}}'], {REVERSE}"))).await;
+    rig.sweep().await;
+    assert_eq!(rig.converged().await, [""; 0]);
+    let (plain, web) = ("plain.shop.corp.example. A 10.0.0.8", "web.shop.corp.example. A 10.0.0.7");
+    assert_eq!(rig.records_of(&["A"]), [plain, web, "www.shop.corp.example. A 10.0.0.7"]);
+    assert_eq!(rig.records_of(&["PTR"])[0], "7.0.0.10.in-addr.arpa. PTR web.shop.corp.example.");
+
+    // An alias takes no name that another VM holds.
+    rig.play("label_vm: {vm: web, labels: {alias: plain}}").await;
+    assert_eq!(
+        (rig.records_of(&["A"]), rig.converged().await),
+        (vec![plain.into(), web.into()], vec!["name-conflict".into()])
+    );
+    rig.play("label_vm: {vm: web, labels: {alias: api}}").await;
+    rig.play("delete_vm: web").await;
+    assert_eq!(rig.records_of(&["A"]), [plain]);
+}
+
+#[tokio::test]
+async fn a_sweep_says_once_that_a_wildcard_is_partly_hidden() {
+    for (wildcard, findings) in [("'*'", 1), ("'*.shop'", 1), ("'*.other'", 0)] {
+        let rig = Rig::new(&world("vms: [{name: web, count: 3}]"), DNS).await;
+        rig.step(&format!("put_record: {{zone: corp, name: {wildcard}, data: [192.0.2.1]}}"));
+        for _ in 0..2 {
+            assert_eq!(column(&rig.sweep().await["findings"], "code"), vec!["wildcard-hidden"; findings], "{wildcard}");
+        }
+    }
 }

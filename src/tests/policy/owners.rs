@@ -1,4 +1,4 @@
-//! What other owners, exemptions and report mode keep Steward from writing.
+//! What other owners and report mode keep Steward from writing.
 
 use serde_json::json;
 
@@ -92,34 +92,6 @@ async fn autopilots_nodes_and_volumes_are_left_alone() {
     rig.step("rotate_key: {key: kms-hub/disks, scheduled: true}");
     rig.sweep().await;
     assert_eq!(rig.writes(), [""; 0]);
-}
-
-#[tokio::test]
-async fn an_exemption_covers_its_policies_visibly_until_it_expires() {
-    let rules = |until| {
-        format!(
-            "{LABELS}{SNAPSHOTS}exemptions: [{{when: 'name == \"erp\"', policies: [snapshots], reason: their own backups, until: {until}}}]"
-        )
-    };
-    let mut rig =
-        Rig::new(&world("vms: [{name: erp, labels: {team: a}, disks: [{name: root}]}]"), &rules("2999-01-01")).await;
-    let answer = rig.sweep().await;
-    assert_eq!((rig.labels("root"), rig.schedules("root").len()), (json!({"team": "a"}), 0));
-    assert_eq!(column(&answer["skips"], "message"), ["their own backups (until 2999-01-01)"]);
-    rig.redeploy(&rules("2001-01-01")).await;
-    rig.sweep().await;
-    assert_eq!(rig.schedules("root").len(), 1);
-}
-
-#[tokio::test]
-async fn the_ignore_label_exempts_unless_the_file_forbids_it() {
-    let shop = "vms: [{name: a, labels: {team: a, steward-ignore: 'true'}}, {name: b, labels: {team: a}, disks: [{labels: {steward-ignore: 'true'}}]}]";
-    let mut rig = Rig::new(&world(shop), LABELS).await;
-    assert_eq!(column(&rig.sweep().await["skips"], "reason"), ["exempt"; 2]);
-    assert_eq!(rig.writes(), [""; 0]);
-    rig.redeploy(&format!("allow_ignore_label: false\n{LABELS}")).await;
-    rig.sweep().await;
-    assert_eq!((rig.labels("a"), &rig.labels("b")["team"]), (json!({"team": "a"}), &json!("a")));
 }
 
 #[tokio::test]

@@ -1,16 +1,9 @@
-//! Adopted records, aliases, custom hostnames, and a zone for each project.
+//! Records that Steward does not own, and when it takes them over.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::tests::rig::{DNS, Rig, column, world};
-
-const WEB: &str = "vms: [{name: web, labels: {alias: www}, interfaces: [{internal: 10.0.0.7}]}]";
-const REVERSE: &str = "reverse_zones: [projects/net-hub/managedZones/ten]";
-const OWN_ZONES: &str = "dns: [{name: own, zone: 'projects/{project}/managedZones/internal', hostname: '{name}'}]\n";
-
-fn rule(fields: &str) -> String {
-    DNS.replace("}]", &format!(", {fields}}}]"))
-}
+use super::{REVERSE, WEB, rule};
+use crate::tests::rig::{Rig, column, world};
 
 fn put(rig: &Rig, zone: &str, name: &str, kind: &str, data: &str) {
     rig.step(&format!("put_record: {{zone: {zone}, name: '{name}', type: {kind}, ttl: 60, data: ['{data}']}}"));
@@ -78,63 +71,4 @@ async fn a_record_that_changes_under_an_adoption_is_not_taken() {
     );
     rig.sweep().await;
     assert_eq!(rig.records_of(&["A", "TXT"]), ["web.shop.corp.example. A 10.9.9.9"]);
-}
-
-#[tokio::test]
-async fn an_alias_follows_its_label_has_no_ptr_and_is_not_missed() {
-    let vms = WEB.replace("}]}]", "}]}, {name: plain, interfaces: [{internal: 10.0.0.8}]}]");
-    let rig = Rig::new(&world(&vms), &rule(&format!("aliases: ['{{labels.alias}}.{{project}}'], {REVERSE}"))).await;
-    rig.sweep().await;
-    assert_eq!(rig.converged().await, [""; 0]);
-    let (plain, web) = ("plain.shop.corp.example. A 10.0.0.8", "web.shop.corp.example. A 10.0.0.7");
-    assert_eq!(rig.records_of(&["A"]), [plain, web, "www.shop.corp.example. A 10.0.0.7"]);
-    assert_eq!(rig.records_of(&["PTR"])[0], "7.0.0.10.in-addr.arpa. PTR web.shop.corp.example.");
-
-    // An alias takes no name that another VM holds.
-    rig.play("label_vm: {vm: web, labels: {alias: plain}}").await;
-    assert_eq!(
-        (rig.records_of(&["A"]), rig.converged().await),
-        (vec![plain.into(), web.into()], vec!["name-conflict".into()])
-    );
-    rig.play("label_vm: {vm: web, labels: {alias: api}}").await;
-    rig.play("delete_vm: web").await;
-    assert_eq!(rig.records_of(&["A"]), [plain]);
-}
-
-#[tokio::test]
-async fn each_project_has_its_own_zone_and_one_that_needs_none_is_no_finding() {
-    let zone = |id: &str| format!("dns_zones: [{{name: internal, dns_name: {id}.example.}}]");
-    let world = format!(
-        "projects:
-  - {{id: shop, {}, {WEB}}}
-  - {{id: bank, {}, {WEB}}}
-  - {{id: zoneless, vms: [{{name: vm, count: 3}}]}}
-  - {{id: switched-off, disabled_apis: [dns], vms: [{{name: vm}}]}}
-  - {{id: empty, disabled_apis: [dns]}}",
-        zone("shop"),
-        zone("bank")
-    );
-    let rig = Rig::new(&world, OWN_ZONES).await;
-    let answer = rig.sweep().await;
-    assert_eq!((&answer["outcome"], &answer["projects"]["swept"]), (&json!("done"), &json!(5)), "{answer:#}");
-    assert_eq!(rig.records(), ["web.bank.example. A 10.0.0.7", "web.shop.example. A 10.0.0.7"]);
-    let missing = ["switched-off", "zoneless"].map(|id| format!("projects/{id}/managedZones/internal"));
-    assert_eq!(column(&answer["findings"], "resource"), missing);
-
-    rig.play("delete_vm: shop/web").await;
-    assert_eq!(rig.records(), ["web.bank.example. A 10.0.0.7"]);
-    rig.entry("delete_vm: bank/web");
-    assert_eq!(rig.command(json!({"command": "prune-dns"})).await.1["outcome"], "done");
-    assert_eq!(rig.records_of(&["A", "TXT"]), [""; 0]);
-}
-
-#[tokio::test]
-async fn a_deleted_projects_records_leave_its_zone_in_the_hub() {
-    let world = world(WEB).replace("name: corp,", "name: shop-vms,");
-    let rules = OWN_ZONES.replace("{project}/managedZones/internal", "net-hub/managedZones/{project}-vms");
-    let rig = Rig::new(&world, &rules).await;
-    rig.sweep().await;
-    assert_eq!(rig.records(), ["web.corp.example. A 10.0.0.7"]);
-    rig.play("delete_project: shop").await;
-    assert_eq!(rig.records_of(&["A", "TXT"]), [""; 0]);
 }

@@ -54,15 +54,6 @@ async fn the_ignore_label_stops_every_write_and_hides_no_finding() {
     }
 }
 
-#[tokio::test]
-async fn an_ignored_disk_that_lacks_its_schedule_is_not_compliant_and_takes_nothing_from_the_next() {
-    let shop = "disks: [{name: a, labels: {steward-ignore: 'true'}}, {name: b}]";
-    let rig = Rig::new(&world(shop), SNAPSHOTS).await;
-    rig.sweep().await;
-    assert_eq!(["a", "b"].map(|disk| rig.schedules(disk).len()), [0, 1]);
-    assert_eq!(rig.plan().await["totals"]["skips"], json!({"compliant": 1, "exempt": 1}));
-}
-
 const NOT_PROD: &str = r#"labels.?env.orValue("") != "prod""#;
 
 fn exempting(when: &str) -> String {
@@ -92,4 +83,21 @@ async fn an_exemption_sees_a_resource_with_the_labels_of_what_it_takes_after() {
         assert_eq!(exempt(&plan, "labels"), all, "{when}");
         assert_eq!(exempt(&plan, "checks"), &all - &["front"].into(), "{when}");
     }
+}
+
+#[tokio::test]
+async fn an_exemption_covers_its_policies_visibly_until_it_expires() {
+    let rules = |until| {
+        format!(
+            "{LABELS}{SNAPSHOTS}exemptions: [{{when: 'name == \"erp\"', policies: [snapshots], reason: their own backups, until: {until}}}]"
+        )
+    };
+    let mut rig =
+        Rig::new(&world("vms: [{name: erp, labels: {team: a}, disks: [{name: root}]}]"), &rules("2999-01-01")).await;
+    let answer = rig.sweep().await;
+    assert_eq!((rig.labels("root"), rig.schedules("root").len()), (json!({"team": "a"}), 0));
+    assert_eq!(column(&answer["skips"], "message"), ["their own backups (until 2999-01-01)"]);
+    rig.redeploy(&rules("2001-01-01")).await;
+    rig.sweep().await;
+    assert_eq!(rig.schedules("root").len(), 1);
 }

@@ -1,8 +1,17 @@
 //! The labels policy.
 
+mod receiver;
+mod wishes;
+
 use serde_json::json;
 
 use crate::tests::rig::{LABELS, Rig, column, world};
+
+const PROJECT: &str = "labels: {team: project, env: prod}";
+
+fn rule(fields: &str) -> String {
+    format!("labels: [{{name: cost, keys: [team, env], {fields}}}]\n")
+}
 
 #[tokio::test]
 async fn by_default_only_the_boot_disk_gets_the_selected_keys_and_others_stay() {

@@ -1,8 +1,6 @@
-//! What a project means for the resources in it: its labels and folders in selectors, and its `steward-ignore`.
+//! A project's labels and folders in selectors.
 
-use serde_json::json;
-
-use crate::tests::rig::{DNS, LABELS, Rig, SNAPSHOTS, column, world};
+use crate::tests::rig::{LABELS, Rig, world};
 
 const FOLDERS: &str = "
 folders: [{id: 10}, {id: 11, parent: 10}, {id: 20}]
@@ -53,29 +51,6 @@ async fn a_cached_project_is_never_the_reason_for_a_removal() {
     rig.calls();
     rig.event(&rig.entry("label_vm: {vm: web, labels: {a: c}}")).await;
     assert_eq!(rig.writes(), [""; 0]);
-}
-
-const IGNORED: &str = "labels: {steward-ignore: 'true'}, vms: [{name: web, labels: {team: a}}]";
-
-#[tokio::test]
-async fn nothing_is_written_in_an_ignored_project_however_the_scope_names_it() {
-    for scope in ["", "scope: {projects: [shop]}\n"] {
-        for rules in [LABELS, SNAPSHOTS, DNS] {
-            let rig = Rig::new(&world(IGNORED), &format!("{scope}{rules}")).await;
-            let (_, answer) = rig.event(&rig.entry("label_vm: {vm: web, labels: {team: b}}")).await;
-            assert_eq!(column(&answer["skips"], "message")[0], "its project is labelled steward-ignore=true");
-            rig.sweep().await;
-            assert_eq!(rig.writes(), [""; 0], "{scope}{rules}");
-        }
-    }
-}
-
-#[tokio::test]
-async fn a_project_that_cannot_be_read_may_be_ignored_so_nothing_is_written() {
-    let rig = Rig::new(&world("vms: [{name: web}]"), &format!("scope: {{projects: [shop]}}\n{LABELS}")).await;
-    rig.fault("{path: /v3/projects/shop, times: 9, effect: {status: 403}}");
-    let (_, answer) = rig.event(&rig.entry("label_vm: {vm: web, labels: {team: b}}")).await;
-    assert_eq!((&answer["outcome"], rig.labels("web")), (&json!("failed"), json!({})));
 }
 
 #[tokio::test]

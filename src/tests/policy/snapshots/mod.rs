@@ -1,11 +1,19 @@
 //! The snapshots policy.
 
+mod freshness;
+mod marks;
+mod weakening;
+
 use serde_json::{Value, json};
 
 use crate::tests::rig::{LABELS, Rig, SNAPSHOTS, world};
 
 fn rule(fields: &str) -> String {
     format!("snapshots: [{{name: backup, retain_days: 7, {fields}}}]\n")
+}
+
+fn named_rule(name: &str, fields: &str) -> String {
+    format!("snapshots: [{{name: {name}, schedule: {{daily: '03:00'}}, retain_days: 14, {fields}}}]\n")
 }
 
 fn policies(rig: &Rig) -> Vec<Value> {
@@ -126,4 +134,13 @@ async fn schedules_of_a_rule_that_is_gone_or_of_another_id_stay() {
     assert_eq!(rig.converged().await, ["rule-gone"], "also when the file has no snapshot rule left");
     rig.redeploy(&format!("id: second\nsnapshots: [{{name: daily, {never}}}]")).await;
     assert_eq!(rig.converged().await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_schedule_that_is_newer_than_the_cached_list_is_not_doubled() {
+    let rig = Rig::new(&world("disks: [{name: first}]"), &named_rule("daily", "accept_existing: true")).await;
+    rig.sweep().await;
+    rig.step("create_schedule: {name: theirs}");
+    let (status, _) = rig.event(&rig.entry("create_disk: {name: data, schedules: [theirs]}")).await;
+    assert_eq!((status, rig.schedules("data")), (503, vec!["theirs".into()]));
 }

@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// Keeps the chosen calls from the simulator until it is released. All other calls pass.
-struct Pause {
+struct Gate {
     direct: Direct,
     is_chosen: fn(&Call) -> bool,
     /// How many of the chosen calls may still pass.
@@ -31,7 +31,7 @@ struct Pause {
     released: CancellationToken,
 }
 
-impl Transport for Pause {
+impl Transport for Gate {
     fn send<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async move {
             let use_up_one = |left: usize| left.checked_sub(1);
@@ -47,20 +47,19 @@ impl Transport for Pause {
 /// An agent that stops at the first of the chosen calls.
 pub struct SlowAgent {
     engine: Engine,
-    pause: Arc<Pause>,
+    gate: Arc<Gate>,
 }
 
 impl SlowAgent {
     pub fn new(sim: &Sim, rules: &str, is_chosen: fn(&Call) -> bool) -> Self {
         let (reached, released) = (CancellationToken::new(), CancellationToken::new());
-        let pause =
-            Arc::new(Pause { direct: Direct(sim.clone()), is_chosen, to_let_pass: 0.into(), reached, released });
-        Self { engine: Engine::new(config(rules), pause.clone(), None), pause }
+        let gate = Arc::new(Gate { direct: Direct(sim.clone()), is_chosen, to_let_pass: 0.into(), reached, released });
+        Self { engine: Engine::new(config(rules), gate.clone(), None), gate }
     }
 
     /// Lets this many of the chosen calls pass before it stops.
     pub fn after(self, calls: usize) -> Self {
-        self.pause.to_let_pass.store(calls, Relaxed);
+        self.gate.to_let_pass.store(calls, Relaxed);
         self
     }
 
@@ -80,10 +79,10 @@ impl SlowAgent {
         let mut work = pin!(work);
         tokio::select! {
             _ = &mut work => panic!("the agent finished without making the chosen call"),
-            () = self.pause.reached.cancelled() => {}
+            () = self.gate.reached.cancelled() => {}
         }
         meanwhile.await;
-        self.pause.released.cancel();
+        self.gate.released.cancel();
         work.await
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     config::baseline,
-    tests::rig::{Rig, column, world},
+    tests::rig::{Rig, column, config, world},
 };
 
 const ALL: &str = "checks: [{use: baseline, enable: [vm-deletion-protection, vm-confidential-computing, cluster-binary-authorization]}]";
@@ -146,4 +146,11 @@ async fn os_login_is_not_asked_of_windows_nor_secure_boot_in_place_without_uefi(
     let secure_boot = plan["findings"].as_array().unwrap().iter().filter(|it| it["rule"] == "vm-secure-boot");
     let in_place: Vec<_> = secure_boot.map(|it| it["remedy"].as_str().unwrap().contains("instances update")).collect();
     assert_eq!(in_place, [true, false]);
+}
+
+#[tokio::test]
+async fn a_check_of_keys_says_when_it_can_see_none() {
+    let rules = "checks: [{name: hsm, kind: key, assert: 'true'}]";
+    assert!(config(rules).warnings(jiff::Timestamp::now())[0].message.contains("`cmek` rule"));
+    assert_eq!(Rig::new(&world(""), rules).await.sweep().await["skips"][0]["rule"], "hsm");
 }

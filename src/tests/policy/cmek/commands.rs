@@ -1,0 +1,103 @@
+//! `rotate-key` and `migrate-key`.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::{key, rotation, with_key};
+use crate::{
+    server::Settings,
+    tests::rig::{CMEK, KEY, Mailbox, Rig, ZONE, column, world},
+};
+
+fn with_key_fields(shop: &str, fields: &str) -> String {
+    world(shop).replace("rotation_days: 30,", &format!("rotation_days: 30, {fields},"))
+}
+
+#[tokio::test]
+async fn a_command_that_does_not_do_what_it_was_asked_has_failed() {
+    let shop = "disks: [{name: shy, key: old, labels: {steward-ignore: 'true'}}, {name: plain}]";
+    let rules = CMEK.replace("rewrap", &format!("migrate_from: ['{}'], rewrap", KEY.replace("disks", "old")));
+    let migration = |target: String| json!({"command": "migrate-key", "targets": [target]});
+    for (key_fields, mode, command, says) in [
+        ("labels: {steward-ignore: 'true'}", "enforce", rotation(KEY), "steward-ignore"),
+        ("set: {importOnly: true}", "enforce", rotation(KEY), "cannot rotate"),
+        ("labels: {}", "report", rotation(KEY), "report"),
+        ("labels: {}", "enforce", rotation(&KEY.replace("disks", "old")), "no rule names"),
+        ("labels: {}", "enforce", migration(format!("{ZONE}/disks/shy")), "not migrated"),
+        ("labels: {}", "enforce", migration(format!("{ZONE}/disks/plain")), "on no Cloud KMS key"),
+        ("labels: {}", "enforce", migration(format!("{ZONE}/disks/typo")), "does not exist"),
+        ("labels: {}", "enforce", migration("projects/shop".into()), "not migrated"),
+        ("labels: {}", "enforce", migration("folders/404".into()), "no project"),
+    ] {
+        let rig = Rig::new(&with_key_fields(shop, key_fields), &format!("mode: {mode}\n{rules}")).await;
+        let (status, answer) = rig.command(command.clone()).await;
+        assert_eq!((status, answer["outcome"].as_str(), rig.writes()), (200, Some("failed"), vec![]), "{command}");
+        assert!(answer["refusals"][0].as_str().unwrap().contains(says), "{answer:#}");
+    }
+}
+
+#[tokio::test]
+async fn a_folders_migration_is_handed_on_as_a_migration_and_does_nothing_else() {
+    let project = |id: &str, place: &str| {
+        format!(
+            "  - {{id: {id}, {place} disks: [{{name: {id}-data, key: old}}, {{name: {id}-plain}}, \
+             {{name: {id}-stale, key: disks, key_version: 1}}], snapshots: [{{name: {id}-copy, disk: {id}-data}}]}}\n"
+        )
+    };
+    let world = world("") + &project("aaa", "folder: 7,") + &project("bbb", "folder: 7,") + &project("ccc", "");
+    let from = format!("{{folders: [7]}}, migrate_from: ['{}']", KEY.replace("disks", "old"));
+    let (rules, topic) = (CMEK.replace("{projects: [shop]}", &from), Arc::new(Mailbox::default()));
+    let rig = Rig::with(&(world + "folders: [{id: 7}]"), &rules, Settings::default(), Some(topic.clone())).await;
+    assert_eq!(rig.command(json!({"command": "migrate-key", "targets": ["folders/7"]})).await.1["outcome"], "deferred");
+    let parts = topic.take();
+    assert_eq!(column(&json!(parts), "command"), ["migrate-key"; 2]);
+    for part in parts {
+        let (_, answer) = rig.command(part).await;
+        assert_eq!((&answer["outcome"], &answer["findings"]), (&json!("done"), &json!([])), "{answer:#}");
+    }
+    assert_eq!(["aaa-data", "aaa-copy", "bbb-data"].map(|name| rig.wrapped_by(name)), ["disks/2"; 3]);
+    assert_eq!(["aaa-stale", "ccc-data"].map(|name| rig.wrapped_by(name)), ["disks/1", "old/1"]);
+}
+
+#[tokio::test]
+async fn rotate_key_delivered_five_times_makes_one_version() {
+    let rig = Rig::new(&world("disks: [{name: data, key: disks}]"), CMEK).await;
+    let before = jiff::Timestamp::now() - jiff::SignedDuration::from_secs(60);
+    let command = json!({"command": "rotate-key", "key": KEY, "before": before});
+    let mut dry = command.clone();
+    dry["dry_run"] = true.into();
+    assert_eq!(column(&rig.command(dry).await.1["changes"], "status"), ["planned", "planned"]);
+    rig.fault("{method: POST, path: /cryptoKeyVersions, effect: lose_reply}");
+    for _ in 0..5 {
+        assert_eq!(rig.command(command.clone()).await.0, 200);
+    }
+    assert_eq!(key(&rig, "/cryptoKeyVersions")["cryptoKeyVersions"].as_array().unwrap().len(), 3);
+    assert_eq!(rig.wrapped_by("data"), "disks/3");
+}
+
+#[tokio::test]
+async fn no_command_reaches_a_key_that_the_file_does_not_name() {
+    let rig = Rig::new(&world(""), CMEK).await;
+    let old = KEY.replace("disks", "old");
+    let (_, answer) = rig.command(json!({"command": "rotate-key", "key": old, "before": jiff::Timestamp::now()})).await;
+    assert_eq!((column(&answer["skips"], "reason"), rig.writes().len()), (vec!["not-selected".to_owned()], 0));
+}
+
+#[tokio::test]
+async fn only_migrate_key_moves_a_disk_granting_first_and_never_terraforms_or_a_members() {
+    let shop = "disks: [{name: data, key: old}, {name: unnamed, key: old}, {name: tf, key: old, labels: {goog-terraform-provisioned: 'true'}}], \
+                groups: [{name: api, template: {disks: [{key: old}]}}]";
+    let from = format!("terraform: enforce, migrate_from: ['{}'], rewrap", KEY.replace("disks", "old"));
+    let rig = Rig::new(&with_key(shop, "rotation_days: 30"), &CMEK.replace("rewrap", &from)).await;
+    assert_eq!(column(&rig.plan().await["findings"], "code"), ["old-key"; 4]);
+    let targets = ["data", "tf", "api-0001"].map(|disk| format!("{ZONE}/disks/{disk}"));
+    let (_, answer) = rig.command(json!({"command": "migrate-key", "targets": targets})).await;
+    assert_eq!(rig.writes(), ["cryptoKeys/disks:setIamPolicy", "data/updateKmsKey"]);
+    assert_eq!(column(&answer["findings"], "code"), ["group-member", "terraform-resource"]);
+    rig.sweep().await;
+    assert_eq!(
+        ["data", "unnamed", "tf", "api-0001"].map(|name| rig.wrapped_by(name)),
+        ["disks/2", "old/1", "old/1", "old/1"]
+    );
+}
