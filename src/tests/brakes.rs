@@ -121,7 +121,9 @@ async fn a_corrected_hostname_reaches_every_vm_though_the_brake_holds_the_old_na
     assert_eq!(right.len(), 105);
     assert!(column(&outcome["findings"], "code").contains(&"brake-on".into()));
     let pointers = deployment.sim.dump()["rrsets"]["projects/net-hub/managedZones/ten"].take();
-    for pointer in pointers.as_array().unwrap().iter().filter(|set| set["type"] == "PTR") {
+    let pointers: Vec<_> = pointers.as_array().unwrap().iter().filter(|set| set["type"] == "PTR").collect();
+    assert!(!pointers.is_empty());
+    for pointer in pointers {
         assert!(wrong.iter().chain(&right).any(|set| set["name"] == pointer["rrdatas"][0]), "{pointer} dangles");
     }
 

@@ -31,7 +31,7 @@ async fn the_plan_names_terraforms_disk_and_leaves_it_untouched() {
 #[tokio::test]
 async fn disks_made_with_a_vm_are_labelled_whatever_their_device_names() {
     let rig = Rig::new(&world(""), LABELS).await;
-    rig.event(&rig.entry(
+    rig.handle(&rig.entry(
         "create_vm: {name: web, labels: {team: a}, disks: [{name: one, device: two}, {name: two, device: sdb}]}",
     ))
     .await;
@@ -138,7 +138,7 @@ async fn a_hundred_events_at_once_for_one_zone_do_not_contend() {
     let entries: Vec<_> = (0..100).map(|n| rig.entry(&format!("create_vm: {{name: web-{n}}}"))).collect();
     let answers = futures::future::join_all(entries.iter().map(|entry| rig.event(entry))).await;
     assert!(answers.iter().all(|(status, _)| *status == 200));
-    assert!(rig.calls().iter().all(|call| call.status == 200 && !call.request.to_string().contains("SOA")));
+    rig.assert_no_call(|call| call.status != 200 || call.request.to_string().contains("SOA"));
     assert_eq!(rig.records().len(), 100);
     rig.converged().await;
 }

@@ -93,7 +93,7 @@ async fn a_pause_is_taken_while_sweeps_hold_every_slot() {
 async fn a_resume_from_before_a_pause_leaves_it_in_each_envelope() {
     let rig = Rig::new(WORLD, LABELS).await;
     let (sent, resume) = (jiff::Timestamp::now() - Duration::from_secs(60), json!({"command": "resume"}));
-    rig.command(json!({"command": "pause"})).await;
+    rig.run(json!({"command": "pause"})).await;
     let post = || rig.agent.client.post(format!("{}commands", rig.agent.served.url));
     let data = BASE64_STANDARD.encode(resume.to_string());
     let event = json!({"specversion": "1.0", "id": "3", "type": "a", "source": "b", "time": sent, "data": resume});

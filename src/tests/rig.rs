@@ -147,19 +147,28 @@ impl Rig {
         self.agent.catch_up(&self.sim).await.unwrap()
     }
 
+    #[must_use = "the entry may have been ignored or refused"]
     pub async fn event(&self, entry: &Value) -> (u16, Value) {
         self.agent.push("events", entry).await.unwrap()
     }
 
+    #[must_use = "the command may have been ignored or refused"]
     pub async fn command(&self, command: Value) -> (u16, Value) {
         self.agent.push("commands", &command).await.unwrap()
     }
 
-    /// A sweep through the server, which must be acknowledged.
+    /// Delivers an entry, which must be worked on and acknowledged.
+    pub async fn handle(&self, entry: &Value) -> Value {
+        worked_on(self.event(entry).await)
+    }
+
+    /// Sends a command, which must be worked on and acknowledged.
+    pub async fn run(&self, command: Value) -> Value {
+        worked_on(self.command(command).await)
+    }
+
     pub async fn sweep(&self) -> Value {
-        let (status, answer) = self.command(json!({"command": "sweep"})).await;
-        assert_eq!(status, 200, "{answer:#}");
-        answer
+        self.run(json!({"command": "sweep"})).await
     }
 
     /// What `steward plan --all --output json` would print.
@@ -179,6 +188,7 @@ impl Rig {
         self.sim.clear_faults();
         let plan = self.plan().await;
         assert_eq!((&plan["changes"], &plan["failures"]), (&json!([]), &json!([])), "{plan:#}");
+        assert!(plan["projects"]["swept"].as_u64() > Some(0), "the plan looked at nothing: {plan:#}");
         column(&plan["findings"], "code")
     }
 
@@ -190,6 +200,14 @@ impl Rig {
             assert_eq!(super::conformance::check(&calls), Vec::<String>::new());
         }
         calls
+    }
+
+    /// Asserts that the agent has made calls since they were last asked for, and that none is of this sort.
+    #[track_caller]
+    pub fn assert_no_call(&self, is_unwanted: impl Fn(&Call) -> bool) {
+        let calls = self.calls();
+        assert!(!calls.is_empty(), "the agent made no call at all");
+        assert_eq!(calls.iter().find(|call| is_unwanted(call)).map(|call| &call.path), None);
     }
 
     /// The last two segments of the path of each write since the calls were last asked for.
@@ -245,6 +263,12 @@ impl Drop for Rig {
     fn drop(&mut self) {
         self.calls();
     }
+}
+
+/// The server answers 200 to a message that it ignores, too.
+fn worked_on((status, answer): (u16, Value)) -> Value {
+    assert!(status == 200 && answer["outcome"] != "ignore", "{status} {answer:#}");
+    answer
 }
 
 /// One text field of each item of a JSON list.

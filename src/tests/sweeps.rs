@@ -57,7 +57,7 @@ async fn no_command_widens_the_scope_and_projects_may_be_numbers() {
         assert_eq!(rig.command(command).await.0, 200);
     }
     assert_eq!(rig.writes(), [""; 0]);
-    rig.command(json!({"command": "reconcile", "targets": ["projects/12/zones/us-central1-a/instances/web"]})).await;
+    rig.run(json!({"command": "reconcile", "targets": ["projects/12/zones/us-central1-a/instances/web"]})).await;
     assert_eq!(labelled_projects(&rig), ["two"]);
 }
 
@@ -183,7 +183,7 @@ async fn a_large_group_and_a_new_primary_go_to_the_topic() {
     let (rig, topic) = with_topic(&world(shop), &[LABELS, CMEK].concat()).await;
     assert_eq!(rig.event(&rig.entry("resize_group: {group: api, size: 51}")).await.1["outcome"], "deferred");
     assert_eq!(rig.writes(), [""; 0]);
-    rig.command(topic.take().remove(0)).await;
+    rig.run(topic.take().remove(0)).await;
     assert_eq!(rig.writes().len(), 51);
     rig.play("rotate_key: {key: kms-hub/disks}").await;
     assert_eq!(topic.take(), [json!({"command": "sweep", "policies": ["cmek"], "dry_run": false})]);
@@ -228,7 +228,7 @@ async fn a_follow_up_keeps_its_sweeps_policies_and_approval() {
     rig.agent = Agent::start(engine, Settings::default()).await.unwrap();
 
     rig.fault("{path: /changes, lasting: true, effect: {status: 409}}");
-    rig.command(json!({"command": "sweep", "project": "shop", "policies": ["dns"], "max_deletes": 2})).await;
+    rig.run(json!({"command": "sweep", "project": "shop", "policies": ["dns"], "max_deletes": 2})).await;
     rig.sim.clear_faults();
     let [follow_up] = &topic.take()[..] else { panic!("there should be one follow-up") };
     for _ in 0..2 {

@@ -11,7 +11,7 @@ use super::{
     evidence::Evidence,
     fleet::{Fleet, Message},
     history::{Act, POLICIES},
-    passing_runs,
+    passing_runs, runs_default_seeds,
     scenario::{Delivery, Scenario},
     seeds,
     wire::Network,
@@ -53,7 +53,7 @@ fn a_write_during_a_pause_is_noticed() {
 /// No event is delivered, so every message descends from the one sweep.
 #[tokio::test(start_paused = true)]
 async fn a_sweep_of_one_policy_and_its_follow_ups_write_for_no_other() {
-    let mut follow_ups = 0;
+    let (mut follow_ups, mut with_changes) = (0, BTreeSet::new());
     for seed in seeds(1, STRIDE) {
         fastrand::seed(seed);
         let Scenario { rules, history, faults, delivery, .. } = Scenario::new(seed);
@@ -76,7 +76,11 @@ async fn a_sweep_of_one_policy_and_its_follow_ups_write_for_no_other() {
         let changed: BTreeSet<_> =
             reports.iter().flat_map(|it| items(&it.changes)).map(|it| text(&it["policy"])).collect();
         assert!(changed.iter().all(|it| *it == policy), "STEWARD_SEED={seed}: {policy} led to {changed:?}");
+        with_changes.extend(changed.into_iter().map(String::from));
         follow_ups += reports.iter().filter(|it| it.command["command"] == "reconcile").count();
     }
-    assert!(follow_ups > 0 || seeds(1, STRIDE).len() < 10, "no sweep had a follow-up");
+    if runs_default_seeds() {
+        assert!(follow_ups > 0, "no sweep had a follow-up");
+        assert_eq!(with_changes, POLICIES.map(String::from).into());
+    }
 }

@@ -9,10 +9,11 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{
-    dump::{entries, items, name_in, resources, schedule_settings, texts},
+    dump::{entries, items, name_in, resources, schedule_settings, text, texts},
     expect_none,
     history::Act,
     rules::{REVERSE_ZONE, Rules},
+    runs_default_seeds,
     scenario::Scenario,
     seeds,
 };
@@ -27,6 +28,17 @@ use crate::{
 
 /// One seed in this many is used.
 const STRIDE: u64 = 4;
+const ACTIONS_OF_A_SWEEP: [&str; 9] = [
+    "set-labels",
+    "create-schedule",
+    "patch-schedule",
+    "attach-schedule",
+    "detach-schedule",
+    "change-records",
+    "set-rotation",
+    "grant",
+    "rewrap",
+];
 
 /// A sweep by a new process, and its changes in a form that can be compared.
 async fn sweep(sim: &Sim, file: &str, dry_run: bool) -> Value {
@@ -58,42 +70,53 @@ fn comparable(mut outcome: Value, cloud: &Value) -> Vec<String> {
     changes
 }
 
-/// Plays a history with no agent running, and now and then plans and applies. It ends under another file.
-async fn disagreement(Scenario { seed, mut rules, history, .. }: Scenario) -> Option<String> {
+/// Plays a history with no agent running, and now and then plans and applies. It ends under another file. Returns the
+/// actions on which the two agreed.
+async fn agreement(Scenario { seed, mut rules, history, .. }: Scenario) -> Result<BTreeSet<String>, String> {
+    let mut actions = BTreeSet::new();
     let (sim, mut rng) = (simulator(&history.world), Rng::with_seed(seed));
     let last_file = Act::ChangeFile(Rules { renamed: rng.bool(), ..Rules::random(&mut rng, true) });
     for act in history.moves.iter().map(|next| &next.act).chain([&last_file]) {
         match act {
-            Act::Step(step) => drop(sim.step(step.parse().unwrap())),
+            Act::Step(step) => sim.step(step.parse().unwrap()).unwrap(),
             Act::ChangeFile(new) => rules = *new,
             _ => continue,
         }
         sim.settle().await;
         if rng.u8(..3) == 0 || matches!(act, Act::ChangeFile(_)) {
             let cloud = sim.dump();
-            let planned = comparable(sweep(&sim, &rules.file(), true).await, &cloud);
+            let plan = sweep(&sim, &rules.file(), true).await;
+            let changes = items(&plan["changes"]).iter().filter(|change| change["status"] == "planned");
+            actions.extend(changes.map(|change| text(&change["action"]).to_owned()));
+            let planned = comparable(plan, &cloud);
             let applied = comparable(sweep(&sim, &rules.file(), false).await, &cloud);
             if planned != applied {
                 let only = |these: &[String], those: &[String]| {
                     Vec::from_iter(these.iter().filter(|it| !those.contains(it)).cloned())
                 };
                 let (unmade, unplanned) = (only(&planned, &applied), only(&applied, &planned));
-                return Some(format!(
+                return Err(format!(
                     "STEWARD_SEED={seed} fails after {act}\nonly planned: {unmade:#?}\nonly applied: {unplanned:#?}"
                 ));
             }
         }
     }
-    None
+    Ok(actions)
 }
 
 #[tokio::test(start_paused = true)]
 async fn without_races_plan_and_apply_agree() {
-    let mut failures = Vec::new();
+    let (mut failures, mut agreed) = (Vec::new(), BTreeSet::new());
     for seed in seeds(1, STRIDE) {
-        failures.extend(disagreement(Scenario::new(seed)).await);
+        match agreement(Scenario::new(seed)).await {
+            Ok(actions) => agreed.extend(actions),
+            Err(failure) => failures.push(failure),
+        }
     }
     expect_none(&failures);
+    if runs_default_seeds() {
+        assert_eq!(agreed, ACTIONS_OF_A_SWEEP.map(String::from).into());
+    }
 }
 
 /// Each disk's and snapshot's labels and schedules, and the settings of each schedule in use.
@@ -137,5 +160,5 @@ async fn undo_restores_labels_and_schedules_and_keeps_what_others_did_since() {
         undone += outcome.totals.applied;
         assert_eq!(labels_and_schedules(&sim), expected, "seed {seed}: {:#}", json!(outcome));
     }
-    assert!(undone > 0 || seeds(3, STRIDE).len() < 10);
+    assert!(undone > 0 || !runs_default_seeds());
 }

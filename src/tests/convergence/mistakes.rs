@@ -11,6 +11,7 @@ use super::{
     dump::{items, resources},
     fleet::{Fleet, Message},
     rules::{FORWARD_ZONE, Rules},
+    runs_default_seeds,
     scenario::{Delivery, Scenario},
     seeds,
     wire::Network,
@@ -90,7 +91,7 @@ async fn a_wrong_file_takes_and_overwrites_no_more_than_the_limit() {
         assert!(removed <= limit && overwritten <= limit, "seed {seed}: {removed} and {overwritten} of {limit}");
         reached_the_limit |= removed == limit && overwritten == limit;
     }
-    assert!(reached_the_limit || seeds(0, STRIDE).len() < 10);
+    assert!(reached_the_limit || !runs_default_seeds());
 }
 
 #[tokio::test(start_paused = true)]

@@ -47,6 +47,11 @@ fn seeds(offset: u64, stride: u64) -> Vec<u64> {
     }
 }
 
+/// Whether all the default seeds are run, so that a test can count on what they hold.
+fn runs_default_seeds() -> bool {
+    setting("STEWARD_SEED").is_none() && setting("STEWARD_SEEDS").is_none_or(|count| count >= DEFAULT_SEEDS)
+}
+
 /// Runs and checks one scenario. The error says what broke and how to see it again.
 fn trial(scenario: &Scenario, fatal_write: Option<usize>) -> Result<Evidence, String> {
     let seed = scenario.seed;
@@ -107,7 +112,10 @@ fn promises_hold_when_an_agent_dies_after_each_write_in_turn() {
         let scenario = Scenario::new(seed);
         for nth in 1..MAX_WRITES {
             match trial(&scenario, Some(nth)) {
-                Ok(evidence) if evidence.deaths == 0 => return None,
+                Ok(evidence) if evidence.deaths == 0 => {
+                    let writes = evidence.log.iter().filter(|it| it.call.is_write).count();
+                    return (writes >= nth).then(|| format!("STEWARD_SEED={seed} fails: nobody died at write {nth}"));
+                }
                 Ok(_) => {}
                 Err(failure) => return Some(failure),
             }

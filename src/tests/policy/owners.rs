@@ -39,7 +39,7 @@ async fn only_live_membership_of_a_managed_group_frees_a_terraform_vm() {
         rig.step("abandon_vm: api-0002");
         let vms = ["api-0001", "api-0002", "forger"];
         let reconcile = json!({"command": "reconcile", "targets": vms.map(|vm| format!("{ZONE}/instances/{vm}"))});
-        rig.command(if by_sweep { json!({"command": "sweep"}) } else { reconcile }).await;
+        rig.run(if by_sweep { json!({"command": "sweep"}) } else { reconcile }).await;
         assert_eq!(vms.map(|disk| rig.labels(disk)), [json!({"team": "a"}), json!({}), json!({})]);
     }
 }
@@ -90,7 +90,7 @@ async fn autopilots_nodes_and_volumes_are_left_alone() {
             .concat();
     let rig = Rig::new(&world(shop), &rules).await;
     rig.step("rotate_key: {key: kms-hub/disks, scheduled: true}");
-    rig.sweep().await;
+    assert!(column(&rig.sweep().await["skips"], "reason").contains(&"other-owner".into()));
     assert_eq!(rig.writes(), [""; 0]);
 }
 
@@ -105,8 +105,9 @@ async fn report_mode_on_the_file_or_the_rules_lets_nothing_write() {
         let answers =
             rig.play("create_vm: {name: web, labels: {team: a}, disks: [{key: disks, key_version: 1}]}").await;
         assert_eq!(answers[1]["totals"]["held"], 5);
-        rig.sweep().await;
-        rig.command(json!({"command": "rotate-key", "key": KEY, "before": jiff::Timestamp::now()})).await;
+        assert_eq!(rig.sweep().await["totals"]["held"], 5);
+        let rotation = rig.run(json!({"command": "rotate-key", "key": KEY, "before": jiff::Timestamp::now()})).await;
+        assert!(rotation["refusals"][0].as_str().unwrap().contains("report"), "{rotation:#}");
         assert_eq!(rig.writes(), [""; 0]);
     }
 }
@@ -187,7 +188,7 @@ async fn a_volume_on_a_hidden_autopilot_node_is_known_without_reading_the_node()
     let entry = rig.entry(&format!("attach_disk: {{vm: {node}, disk: pvc}}"));
     let reasons = column(&rig.sweep().await["skips"], "reason");
     assert_eq!(reasons.iter().filter(|reason| *reason == "other-owner").count(), 4, "{reasons:?}");
-    assert!(rig.calls().iter().all(|call| !call.path.contains(node)));
+    rig.assert_no_call(|call| call.path.contains(node));
     assert_eq!(column(&rig.event(&entry).await.1["skips"], "reason"), ["gone"]);
     rig.step(&format!("attach_disk: {{vm: {node}, disk: static}}"));
     assert_eq!(column(&rig.sweep().await["skips"], "reason"), ["other-owner"; 6]);

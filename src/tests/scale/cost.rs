@@ -126,6 +126,6 @@ async fn an_approval_is_shared_by_every_window_and_both_tracks() {
     let limited = |max: usize| json!({"command": "sweep", "project": "shop", "max_deletes": max});
     let held = deployment.deliver(&limited(5)).await;
     assert_eq!((held.totals.applied, held.totals.held), (5, 1));
-    assert!(held.findings.iter().all(|it| it.code == FindingCode::BrakeOn));
+    assert_eq!(held.findings.iter().map(|it| it.code).collect::<Vec<_>>(), [FindingCode::BrakeOn]);
     assert_eq!(total(&deployment.drain(limited(1)).await, |it| it.totals.applied), 1);
 }

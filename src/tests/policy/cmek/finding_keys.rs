@@ -40,8 +40,7 @@ async fn a_wildcard_keeps_every_key_of_the_ring_and_lists_it_once() {
 async fn rotating_one_of_autokeys_keys_looks_at_its_project_alone() {
     let rig = Rig::new(&autokey_world(2), AUTOKEY).await;
     rig.calls();
-    rig.command(rotation("projects/kms-hub/locations/us-central1/keyRings/autokey/cryptoKeys/11-compute-disk-0001"))
-        .await;
+    rig.run(rotation("projects/kms-hub/locations/us-central1/keyRings/autokey/cryptoKeys/11-compute-disk-0001")).await;
     assert_eq!(rig.wrapped_by("shop-1"), "11-compute-disk-0001/2");
-    assert!(rig.calls().iter().all(|call| !call.path.contains("/bank/") && !call.path.ends_with("/cryptoKeys")));
+    rig.assert_no_call(|call| call.path.contains("/bank/") || call.path.ends_with("/cryptoKeys"));
 }

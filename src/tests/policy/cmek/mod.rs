@@ -113,9 +113,8 @@ async fn a_new_primary_rewraps_disks_regional_disks_and_snapshots() {
     rig.sweep().await;
     rig.play("rotate_key: {key: kms-hub/disks}").await;
     assert_eq!(["zonal", "wide", "global", "local"].map(|name| rig.wrapped_by(name)), ["disks/3"; 4]);
-    assert!(
-        rig.calls().iter().filter(|call| call.path.ends_with("updateKmsKey")).all(|call| call.request == json!({}))
-    );
+    let rewraps = rig.calls().into_iter().filter(|call| call.path.ends_with("updateKmsKey"));
+    assert_eq!(rewraps.map(|call| call.request).collect::<Vec<_>>(), vec![json!({}); 4]);
     assert_eq!(rig.converged().await, [""; 0]);
 }
 

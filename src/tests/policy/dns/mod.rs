@@ -102,7 +102,7 @@ async fn a_name_from_a_label_follows_it_and_is_found_on_delete_without_a_listing
     assert_eq!(rig.records(), ["api.shop.corp.example. A 10.0.0.7"]);
     rig.play("delete_vm: web").await;
     assert_eq!(rig.records_of(&["A", "TXT"]), [""; 0]);
-    assert!(rig.calls().iter().all(|call| !call.path.ends_with("/rrsets") || call.query.contains_key("name")));
+    rig.assert_no_call(|call| call.path.ends_with("/rrsets") && !call.query.contains_key("name"));
 }
 
 #[tokio::test]
@@ -142,11 +142,11 @@ async fn a_holder_keeps_its_name_until_it_is_gone_or_no_longer_wants_it() {
     assert_eq!(column(&rig.event(&green).await.1["findings"], "code"), ["name-conflict"]);
     assert_eq!(rig.records(), ["www.shop.corp.example. A 10.0.0.1"]);
     rig.entry("label_vm: {vm: blue, remove: [host]}");
-    rig.event(&green).await;
+    rig.handle(&green).await;
     assert_eq!(rig.records(), ["www.shop.corp.example. A 10.0.0.2"]);
     let late_delete = rig.entry("delete_vm: green");
-    rig.event(&rig.entry(&vm("red", "www", 3))).await;
-    rig.event(&late_delete).await;
+    rig.handle(&rig.entry(&vm("red", "www", 3))).await;
+    rig.handle(&late_delete).await;
     assert_eq!(rig.records(), ["www.shop.corp.example. A 10.0.0.3"]);
 }
 
@@ -236,6 +236,7 @@ async fn records_go_with_their_project_but_not_on_a_failed_read() {
 async fn a_sweep_clears_many_indexes_whose_records_were_deleted_by_hand() {
     let rig = Rig::new(&world("vms: [{name: web, count: 60}]"), DNS).await;
     rig.sweep().await;
+    assert_eq!(rig.records_of(&["TXT"]).len(), 2 * 60, "an owner record and an index for each");
     for number in 1..=60 {
         rig.step(&format!("delete_vm: web-{number}"));
         for kind in ["A", "TXT"] {

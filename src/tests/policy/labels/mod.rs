@@ -48,7 +48,7 @@ async fn a_disk_on_more_than_sixteen_vms_gets_only_a_finding() {
     let rig = Rig::new(&world(shop), LABELS).await;
     let (_, answer) = rig.event(&rig.entry("label_disk: {disk: set, labels: {mine: kept}}")).await;
     assert_eq!(column(&answer["findings"], "code"), ["crowded-disk"]);
-    assert!(rig.calls().iter().all(|call| !call.is_write && !call.path.contains("/instances")));
+    rig.assert_no_call(|call| call.is_write || call.path.contains("/instances"));
 }
 
 #[tokio::test]
@@ -69,7 +69,7 @@ async fn snapshots_follow_their_own_disk_and_not_its_namesake() {
     rig.step("delete_disk: tmp");
     rig.step("create_disk: {name: tmp, labels: {team: other}}");
     rig.play("label_vm: {vm: web, labels: {team: b}}").await;
-    assert!(rig.calls().iter().all(|call| !call.path.contains("/snapshots")), "VM and disk events list no snapshots");
+    rig.assert_no_call(|call| call.path.contains("/snapshots"));
     rig.play("label_snapshot: {snapshot: global, labels: {mine: kept}}").await;
     assert_eq!(rig.labels("global"), json!({"team": "b", "mine": "kept"}));
     rig.step("label_vm: {vm: web, labels: {team: c}}");
@@ -82,7 +82,7 @@ async fn snapshots_follow_their_own_disk_and_not_its_namesake() {
 async fn another_writers_label_survives_a_stale_fingerprint() {
     let rig = Rig::new(&world(""), LABELS).await;
     rig.fault("{path: /setLabels, effect: {before: {label_disk: {disk: web, labels: {theirs: kept}}}}}");
-    rig.event(&rig.entry("create_vm: {name: web, labels: {team: a}}")).await;
+    rig.handle(&rig.entry("create_vm: {name: web, labels: {team: a}}")).await;
     assert_eq!(rig.labels("web"), json!({"team": "a", "theirs": "kept"}));
 }
 
@@ -90,6 +90,6 @@ async fn another_writers_label_survives_a_stale_fingerprint() {
 async fn a_vm_that_moves_during_the_write_is_followed_with_no_further_event() {
     let rig = Rig::new(&world(""), LABELS).await;
     rig.fault("{path: /setLabels, effect: {before: {label_vm: {vm: web, labels: {team: b}}}}}");
-    rig.event(&rig.entry("create_vm: {name: web, labels: {team: a}}")).await;
+    rig.handle(&rig.entry("create_vm: {name: web, labels: {team: a}}")).await;
     assert_eq!(rig.labels("web"), json!({"team": "b"}));
 }

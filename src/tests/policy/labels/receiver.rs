@@ -31,7 +31,7 @@ async fn addresses_follow_their_vm_and_are_filled_from_the_project() {
 async fn a_groups_event_reaches_the_addresses_of_its_members() {
     let shop = format!("{WEB}, {ADDRESSES}, groups: [{{name: manual, members: []}}]");
     let rig = Rig::new(&world(&shop), &rule("addresses: true")).await;
-    rig.event(&rig.entry("add_to_group: {group: manual, vm: web}")).await;
+    rig.handle(&rig.entry("add_to_group: {group: manual, vm: web}")).await;
     assert_eq!((rig.labels("outer"), rig.labels("spare")), (json!({"team": "vm"}), json!({})));
 }
 
@@ -57,7 +57,7 @@ async fn without_a_rule_for_them_addresses_and_images_cost_no_call() {
     assert_eq!(rig.calls().len(), 0);
     rig.sweep().await;
     rig.play("label_vm: {vm: web, labels: {team: new}}").await;
-    assert!(rig.calls().iter().all(|call| !call.path.contains("/addresses") && !call.path.contains("/images")));
+    rig.assert_no_call(|call| call.path.contains("/addresses") || call.path.contains("/images"));
 }
 
 #[tokio::test]

@@ -68,7 +68,8 @@ async fn the_project_does_not_stand_in_for_a_cluster_that_cannot_be_read() {
     let shop = format!("{PROJECT}, {CLUSTER}, disks: [{{name: idle, {VOLUME}}}]");
     let rig = Rig::new(&world(&shop), &rule("from: [cluster, project], disks: all")).await;
     rig.fault("{api: gke, lasting: true, effect: {status: 403}}");
-    rig.command(json!({"command": "sweep"})).await;
+    let failures = &rig.sweep().await["failures"];
+    assert!(column(failures, "call").iter().any(|call| call.contains("/clusters")), "{failures:#}");
     assert_eq!(rig.labels("idle")["team"], Value::Null);
 }
 

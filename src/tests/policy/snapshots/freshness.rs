@@ -50,7 +50,7 @@ async fn an_event_lists_no_snapshots_and_a_sweep_reads_none_by_itself() {
     let rules = named_rule("daily", "max_age: 26h") + "limits: {writes_per_minute: 100000}";
     let rig = Rig::new(&world(shop), &rules).await;
     rig.play("label_vm: {vm: web-1, labels: {a: b}}").await;
-    assert!(rig.calls().iter().all(|call| !call.path.contains("/snapshots")));
+    rig.assert_no_call(|call| call.path.contains("/snapshots"));
     assert_eq!(stale(&rig.plan().await), ["zz"]);
-    assert!(rig.calls().iter().all(|call| !call.path.contains("/snapshots/")));
+    rig.assert_no_call(|call| call.path.contains("/snapshots/"));
 }

@@ -78,7 +78,7 @@ async fn a_full_schedule_gets_a_further_one_from_a_sweep_and_from_an_event() {
     let rules = format!("limits: {{reads_per_minute: 99999, writes_per_minute: 99999}}\n{SNAPSHOTS}");
     let rig = Rig::new(&(world("disks: [{name: d, count: 1001}]") + "settings: {operation_ms: 0}"), &rules).await;
     rig.sweep().await;
-    rig.event(&rig.entry("create_disk: {name: late}")).await;
+    rig.handle(&rig.entry("create_disk: {name: late}")).await;
     let dump = rig.sim.dump();
     let on = |ordinal| {
         let disks = dump["disks"].as_object().unwrap().values();

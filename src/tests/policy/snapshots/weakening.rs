@@ -79,9 +79,10 @@ async fn nothing_is_weakened_while_a_disk_on_the_schedule_is_unknown() {
         rig.redeploy(&file(SHORT)).await;
         rig.calls();
         let (_, answer) = rig.event(&rig.entry("label_vm: {vm: web, labels: {a: b}}")).await;
+        assert_ne!(answer["outcome"], "ignore");
         assert_eq!(rig.writes(), [""; 0], "{step:?} {fault:?}");
         assert_eq!(answer["totals"]["skips"]["compliant"], Value::Null, "{answer:#}");
-        rig.event(&rig.entry("create_disk: {name: new}")).await;
+        rig.handle(&rig.entry("create_disk: {name: new}")).await;
         assert_eq!(["web", "new"].map(|disk| days(&rig, disk)), [[90], [1]], "a new disk does not wait");
     }
 }
@@ -93,8 +94,8 @@ async fn a_new_disk_costs_no_list_once_a_schedule_fits() {
     rig.redeploy(&file(SHORT)).await;
     rig.sweep().await;
     rig.calls();
-    rig.event(&rig.entry("create_disk: {name: new}")).await;
-    assert!(rig.calls().iter().all(|call| !call.path.contains("/aggregated/")));
+    rig.handle(&rig.entry("create_disk: {name: new}")).await;
+    rig.assert_no_call(|call| call.path.contains("/aggregated/"));
     assert_eq!(rig.schedules("new"), rig.schedules("web-1"));
 }
 
