@@ -5,7 +5,12 @@ use std::sync::{Arc, atomic::Ordering};
 use serde_json::{Value, json};
 
 use super::rig::{CMEK, DNS, Direct, LABELS, Mailbox, Rig, SNAPSHOTS, config, simulator, world};
-use crate::{server::Settings, sim::loopback::Agent};
+use crate::{
+    cloud::pubsub::Queue,
+    engine::{Engine, Origin, Outcome},
+    intake::Command,
+    sim::google::Sim,
+};
 
 const ORGANIZATION: &str = "folders: [{id: 1}, {id: 2, parent: 1}, {id: 3}]
 projects:
@@ -24,6 +29,16 @@ fn labelled_projects(rig: &Rig) -> Vec<String> {
 async fn with_topic(world: &str, rules: &str) -> (Rig, Arc<Mailbox>) {
     let topic = Arc::new(Mailbox::default());
     (Rig::with(world, rules, Default::default(), Some(topic.clone())).await, topic)
+}
+
+/// For tests on a paused clock, which would run ahead while a socket waits.
+fn without_sockets(sim: &Sim, rules: &str, topic: Option<Arc<dyn Queue>>) -> Engine {
+    Engine::new(config(rules), Arc::new(Direct(sim.clone())), topic)
+}
+
+async fn deliver(engine: &Engine, command: &Value) -> Outcome {
+    let command = Command::read(command, jiff::Timestamp::now()).unwrap();
+    engine.on_command(&command, &Origin::message("test".into())).await
 }
 
 #[tokio::test]
@@ -125,14 +140,15 @@ async fn a_partial_list_removes_only_the_records_of_vms_that_are_proved_gone_and
     }
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_partial_list_holds_the_removal_of_a_name_that_is_in_use() {
-    let mut rig = Rig::new(&world("vms: [{name: near}, {name: far, zone: europe-west1-b}]"), DNS).await;
-    rig.sweep().await;
+    let rig = Rig::new(&world("vms: [{name: near}, {name: far, zone: europe-west1-b}]"), DNS).await;
+    deliver(&without_sockets(&rig.sim, DNS, None), &json!({"command": "sweep"})).await;
     rig.step("set_unreachable_zones: [europe-west1-b]");
-    rig.redeploy(&DNS.replace("zone:", "when: 'name == \"far\"', zone:")).await;
-    let (status, answer) = rig.command(json!({"command": "sweep"})).await;
-    assert_eq!((status, &answer["changes"][0]["hold"]), (503, &json!("partial-list")));
+    let narrower = without_sockets(&rig.sim, &DNS.replace("zone:", "when: 'name == \"far\"', zone:"), None);
+    let outcome = deliver(&narrower, &json!({"command": "sweep"})).await;
+    assert!(outcome.wants_retry());
+    assert_eq!(json!(outcome)["changes"][0]["hold"], "partial-list");
     assert_eq!(rig.records().len(), 2);
 }
 
@@ -196,21 +212,16 @@ async fn with_no_topic_a_vm_in_transit_gets_what_can_be_done_and_a_503() {
     assert_eq!(rig.labels("web"), json!({"team": "a"}));
 }
 
-/// On a paused clock, so with no sockets.
 #[tokio::test(start_paused = true)]
 async fn a_long_sweep_stops_at_240_seconds_and_its_continuations_finish_it() {
-    use crate::{engine::Origin, intake::Command};
     let sim = simulator(&world("vms: [{name: web, count: 150, labels: {team: a}}]"));
     let topic = Arc::new(Mailbox::default());
-    let rules = config(&format!("limits: {{writes_per_minute: 10}}\n{LABELS}"));
-    let engine = crate::engine::Engine::new(rules, Arc::new(Direct(sim.clone())), Some(topic.clone()));
+    let engine = without_sockets(&sim, &format!("limits: {{writes_per_minute: 10}}\n{LABELS}"), Some(topic.clone()));
     let (mut next, mut applied): (Vec<Value>, Vec<usize>) =
         (vec![json!({"command": "sweep", "project": "shop"})], Vec::new());
     while let Some(command) = next.pop() {
         let start = tokio::time::Instant::now();
-        let outcome = engine
-            .on_command(&Command::read(&command, jiff::Timestamp::now()).unwrap(), &Origin::message("test".into()))
-            .await;
+        let outcome = deliver(&engine, &command).await;
         assert!(!outcome.wants_retry() && start.elapsed().as_secs() < 360 && applied.len() < 10);
         applied.push(outcome.totals.applied);
         next = topic.take();
@@ -218,21 +229,21 @@ async fn a_long_sweep_stops_at_240_seconds_and_its_continuations_finish_it() {
     assert!(applied.len() > 1 && applied.iter().sum::<usize>() == 150, "{applied:?}");
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_follow_up_keeps_its_sweeps_policies_and_approval() {
     let (topic, world) = (Arc::new(Mailbox::default()), world("vms: [{name: web, count: 3, labels: {team: a}}]"));
-    let mut rig = Rig::new(&world, DNS).await;
-    rig.sweep().await;
+    let rig = Rig::new(&world, DNS).await;
+    deliver(&without_sockets(&rig.sim, DNS, None), &json!({"command": "sweep"})).await;
     let rules = ["limits: {max_deletes: 0}\n", LABELS, &DNS.replace("{name}.", "{name}.x.")].concat();
-    let engine = rig.cloud.engine(config(&rules), Some(topic.clone())).unwrap();
-    rig.agent = Agent::start(engine, Settings::default()).await.unwrap();
+    let engine = without_sockets(&rig.sim, &rules, Some(topic.clone()));
 
     rig.fault("{path: /changes, lasting: true, effect: {status: 409}}");
-    rig.run(json!({"command": "sweep", "project": "shop", "policies": ["dns"], "max_deletes": 2})).await;
+    let approved = json!({"command": "sweep", "project": "shop", "policies": ["dns"], "max_deletes": 2});
+    assert!(!deliver(&engine, &approved).await.wants_retry());
     rig.sim.clear_faults();
     let [follow_up] = &topic.take()[..] else { panic!("there should be one follow-up") };
     for _ in 0..2 {
-        assert_eq!(rig.command(follow_up.clone()).await.0, 200);
+        assert!(!deliver(&engine, follow_up).await.wants_retry());
     }
     let old_names = rig.records().iter().filter(|record| !record.contains(".x.")).count();
     assert_eq!(old_names, 1, "two of the three removals were approved");

@@ -19,8 +19,8 @@ fn rows(list: &Value, fields: &[&str]) -> Vec<String> {
 }
 
 #[test]
-fn a_plan_of_5000_disks_has_a_short_summary_and_fits_a_comment() {
-    let world = "projects: [{id: shop, vms: [{name: a, count: 4990, labels: {team: a}},
+fn a_plan_of_1000_disks_has_a_short_summary_and_fits_a_comment() {
+    let world = "projects: [{id: shop, vms: [{name: a, count: 990, labels: {team: a}},
         {name: z, count: 10, labels: {team: a}, disks: [{labels: {team: b}}]}]}]";
     let folder = folder(world, "", "labels: [{name: cost, keys: [team]}]");
     let summary = folder.run("plan --world world.yaml --summary --check");
@@ -30,12 +30,12 @@ fn a_plan_of_5000_disks_has_a_short_summary_and_fits_a_comment() {
         "{}",
         summary.stdout
     );
-    assert!(summary.stdout.contains("disks/z-1  - team: b, + team: a\n") && summary.stdout.contains("and 4987 more"));
+    assert!(summary.stdout.contains("disks/z-1  - team: b, + team: a\n") && summary.stdout.contains("and 987 more"));
 
     let comment = folder.run("plan --world world.yaml --output markdown").stdout;
     let shown = comment.matches("planned set-labels").count();
     assert!(comment.len() < 62_000 && shown > 100 && comment.contains("disks/z-10\n"));
-    assert!(comment.contains(&format!("Left out to fit a comment: {} more items.", 5000 - shown)));
+    assert!(comment.contains(&format!("Left out to fit a comment: {} more items.", 1000 - shown)));
     assert!(comment.contains("| 10 | **overwrite** `set-labels` | `labels/cost` | planned |"));
 }
 

@@ -20,7 +20,10 @@ mod wire;
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::OnceLock,
+    sync::{
+        OnceLock,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
 };
 
 use evidence::Evidence;
@@ -34,6 +37,8 @@ const DEATHS_EVERY: u64 = 100;
 const REPLAYS_EVERY: u64 = 70;
 /// Far more writes than any history causes.
 const MAX_WRITES: usize = 500;
+
+static TRIALS: [OnceLock<Result<Evidence, String>>; DEFAULT_SEEDS as usize] = [const { OnceLock::new() }; _];
 
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
@@ -69,10 +74,23 @@ fn trial(scenario: &Scenario, fatal_write: Option<usize>) -> Result<Evidence, St
     Err(format!("{heading}: {}\n\n{scenario}\n{timeline}", broken.join("\n  ")))
 }
 
-/// The evidence of each default seed that passes. A seed is run when it is first asked for, and only once.
+/// The trial of a default seed. It is run when it is first asked for, and all tests share it.
+fn default_trial(seed: u64) -> &'static Result<Evidence, String> {
+    TRIALS[seed as usize].get_or_init(|| trial(&Scenario::new(seed), None))
+}
+
+/// The evidence of each default seed that passes, in order.
 fn passing_runs() -> impl Iterator<Item = &'static Evidence> {
-    static RUNS: [OnceLock<Option<Evidence>>; DEFAULT_SEEDS as usize] = [const { OnceLock::new() }; _];
-    (0..).zip(&RUNS).filter_map(|(seed, run)| run.get_or_init(|| trial(&Scenario::new(seed), None).ok()).as_ref())
+    static UNCLAIMED: AtomicU64 = AtomicU64::new(0);
+    (0..DEFAULT_SEEDS).filter_map(|seed| {
+        // Tests that wait for the same seed would leave their cores idle, so each runs a later one meanwhile.
+        while TRIALS[seed as usize].get().is_none()
+            && let next @ ..DEFAULT_SEEDS = UNCLAIMED.fetch_add(1, Relaxed)
+        {
+            _ = default_trial(next);
+        }
+        default_trial(seed).as_ref().ok()
+    })
 }
 
 /// Fails with the first failure in full, and the first line of each.
@@ -82,8 +100,11 @@ fn expect_none(failures: &[String]) {
 }
 
 fn promises_hold(share: u64) {
-    let failures = seeds(share, SHARES).into_iter().filter_map(|seed| trial(&Scenario::new(seed), None).err());
-    expect_none(&failures.collect::<Vec<_>>());
+    let failure = |seed| match seed {
+        ..DEFAULT_SEEDS => default_trial(seed).as_ref().err().cloned(),
+        _ => trial(&Scenario::new(seed), None).err(),
+    };
+    expect_none(&seeds(share, SHARES).into_iter().filter_map(failure).collect::<Vec<_>>());
 }
 
 #[test]

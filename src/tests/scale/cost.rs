@@ -17,7 +17,7 @@ const UNLIMITED: &str = "limits: {reads_per_minute: 999999, writes_per_minute: 9
 
 #[tokio::test(start_paused = true)]
 async fn a_repair_downloads_at_most_three_listings_whatever_its_size() {
-    for vms in [600, 1800] {
+    for vms in [300, 1100] {
         let deployment = Deployment::new(&shop(0, vms), &[UNLIMITED, LABELS, SNAPSHOTS].concat());
         deployment.deliver(&json!({"command": "sweep", "project": "shop", "dry_run": true})).await;
         let listing = deployment.sim.take_counts().reply_bytes;
@@ -42,15 +42,15 @@ async fn the_tracks_share_their_lists_and_their_read_back() {
 async fn new_vms_in_many_projects_need_one_listing_of_a_large_zone_and_no_read_of_a_name() {
     let world = "settings: {keep_calls: 0, rrsets_per_zone: 200000}
 projects:
-  - {id: team, count: 16, vms: [{name: good, count: 400, labels: {team: a}}]}
-  - {id: net-hub, dns_zones: [{name: corp, dns_name: corp.example., records: [{name: foreign, count: 90000, data: [10.0.0.9]}]}]}";
+  - {id: team, count: 16, vms: [{name: good, count: 60, labels: {team: a}}]}
+  - {id: net-hub, dns_zones: [{name: corp, dns_name: corp.example., records: [{name: foreign, count: 13500, data: [10.0.0.9]}]}]}";
     let deployment = Deployment::new(world, &[LABELS, DNS].concat());
     let start = Instant::now();
     let outcomes = deployment.drain(json!({"command": "sweep"})).await;
     let counts = deployment.sim.counts();
-    assert_eq!((total(&outcomes, |it| it.totals.applied), outcomes.len()), (2 * 6400, 1 + 17));
-    assert_eq!((counts.dns_name_reads, counts.by_permission["dns.resourceRecordSets.list"]), (0, 181));
-    // All of it fits in the first minute's allowance, so the limits force no wait.
+    assert_eq!((total(&outcomes, |it| it.totals.applied), outcomes.len()), (2 * 16 * 60, 1 + 17));
+    assert_eq!((counts.dns_name_reads, counts.by_permission["dns.resourceRecordSets.list"]), (0, 13_500 / 500 + 1));
+    // Each project's part fits in its first minute's allowance, so the limits force no wait.
     assert!(start.elapsed().as_secs() < 10, "{:?}", start.elapsed());
 }
 

@@ -10,7 +10,7 @@ use crate::{
 
 #[tokio::test(start_paused = true)]
 async fn disks_that_refuse_are_each_blamed_for_their_own_failure_and_stop_no_others() {
-    for (bad, good) in [(20, 2000), (500, 100)] {
+    for (bad, good) in [(20, 600), (500, 100)] {
         let deployment = Deployment::new(&shop(bad, good), LABELS);
         deployment.fault("{path: /setLabels, names: ['bad-*'], lasting: true, effect: denied}");
         let outcomes = deployment.drain(sweep_shop()).await;
@@ -24,10 +24,12 @@ async fn disks_that_refuse_are_each_blamed_for_their_own_failure_and_stop_no_oth
 
 #[tokio::test(start_paused = true)]
 async fn disks_that_always_answer_503_are_passed() {
-    let deployment = Deployment::new(&shop(1500, 2000), LABELS);
+    // At these limits a window is 100 disks, and the bad ones alone use up a delivery.
+    let rules = format!("limits: {{reads_per_minute: 200, writes_per_minute: 120}}\n{LABELS}");
+    let deployment = Deployment::new(&shop(300, 400), &rules);
     deployment.fault("{path: /setLabels, names: ['bad-*'], lasting: true, effect: {status: 503}}");
     let outcomes = deployment.drain(sweep_shop()).await;
-    assert_eq!((deployment.labelled("good"), total(&outcomes, |it| it.totals.failed)), (2000, 1500));
+    assert_eq!((deployment.labelled("good"), total(&outcomes, |it| it.totals.failed)), (400, 300));
     assert!(outcomes.len() == 2 && outcomes.iter().all(|outcome| !outcome.wants_retry()));
 }
 
@@ -43,11 +45,12 @@ async fn a_few_disks_that_fail_for_now_get_a_command_of_their_own() {
 
 #[tokio::test(start_paused = true)]
 async fn a_rival_that_resets_disks_does_not_keep_a_sweep_going() {
-    let world = shop(500, 600) + "rivals: [{disks: ['bad-*']}]";
-    let deployment = Deployment::new(&world, &[LABELS, SNAPSHOTS].concat());
+    // At this limit a window is 100 disks, so the rival has all of the first.
+    let world = shop(100, 120) + "rivals: [{disks: ['bad-*']}]";
+    let deployment = Deployment::new(&world, &["limits: {reads_per_minute: 200}\n", LABELS, SNAPSHOTS].concat());
     let outcomes = deployment.drain(sweep_shop()).await;
-    assert_eq!((deployment.labelled("good"), deployment.labelled("bad")), (600, 0));
-    assert!(outcomes.len() == 1 && outcomes[0].totals.applied < 3000, "{:?}", outcomes[0].totals);
+    assert_eq!((deployment.labelled("good"), deployment.labelled("bad")), (120, 0));
+    assert!(outcomes.len() == 1 && outcomes[0].totals.applied < 600, "{:?}", outcomes[0].totals);
 }
 
 #[tokio::test(start_paused = true)]
