@@ -34,7 +34,8 @@ pub use transport::Purpose;
 pub use transport::{Call, Reply, Transport};
 
 use crate::model::{
-    Absent, Action, Answer, Failure, FailureKind, Listed, Location, Observation, Read, Seen, View, ZoneListing,
+    Absent, Action, Answer, Disks, Failure, FailureKind, Instances, Listed, Managers, Observation, Read, Seen, View,
+    ZoneListing,
 };
 
 impl Cloud {
@@ -81,24 +82,22 @@ impl Cloud {
                 }
                 result => wrap(result, Answer::Instance),
             },
-            Read::Instances(project) => list(self.aggregated(project).await, Answer::Instances),
+            Read::Instances(project) => list(self.aggregated(Instances, project).await, Answer::Instances),
             Read::Referrers(name) => wrap(self.referrers(name).await, Answer::Referrers),
             Read::Memberships(project) => list(self.memberships(project).await, Answer::Memberships),
             Read::Metadata(project) => wrap(self.project_metadata(project).await, Answer::Metadata),
             Read::Disk(name) => wrap(self.get_compute(name).await, Answer::Disk),
-            Read::Disks(project) => list(self.aggregated(project).await, Answer::Disks),
-            Read::Snapshot(name) => wrap(self.get_compute(name).await, Answer::Snapshot),
-            Read::Snapshots(project, location) => list(self.listed(project, location).await, Answer::Snapshots),
-            Read::Image(name) => wrap(self.get_compute(name).await, Answer::Image),
-            Read::Images(project) => list(self.listed(project, &Location::Global).await, Answer::Images),
-            Read::Address(name) => wrap(self.get_compute(name).await, Answer::Address),
-            Read::Addresses(project) => list(self.aggregated(project).await, Answer::Addresses),
+            Read::Disks(project) => list(self.aggregated(Disks, project).await, Answer::Disks),
+            Read::Dependent(name) => wrap(self.get_compute(name).await, Answer::Dependent),
+            Read::Dependents(kind, project, location) => {
+                list(self.dependents(*kind, project, location).await, Answer::Dependents)
+            }
             Read::Reservations(project, region, address) => {
                 list(self.reservations(project, region, address).await, Answer::Reservations)
             }
             Read::Schedules(project, region) => list(self.schedules(project, region).await, Answer::Schedules),
             Read::Manager(name) => wrap(self.get_compute(name).await, Answer::Manager),
-            Read::Managers(project) => list(self.aggregated(project).await, Answer::Managers),
+            Read::Managers(project) => list(self.aggregated(Managers, project).await, Answer::Managers),
             Read::Managed(name) => wrap(self.managed(name).await, Answer::Managed),
             Read::Members(name) => wrap(self.members(name).await, Answer::Members),
             Read::Cluster(name) => wrap(self.cluster(name).await, Answer::Cluster),

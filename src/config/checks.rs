@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{
     diagnostics::did_you_mean,
     scalars::not_blank,
-    {At, Kind, Name, Problem, Selector},
+    {At, Kind, Name, Problem, Selector, selector::CheckKind},
 };
 
 /// Either `use`, with `disable` and `enable`, or a check of your own.
@@ -27,7 +27,7 @@ pub(super) struct CheckEntry {
     /// Names your check in findings.
     name: Option<At<Name>>,
     /// The kind of resource that it looks at.
-    kind: Option<Kind>,
+    kind: Option<CheckKind>,
     /// CEL: the resources that it applies to. Default: all of that kind.
     #[serde(default, deserialize_with = "not_blank")]
     when: Option<Selector>,
@@ -123,7 +123,7 @@ pub(super) fn expand(entries: Vec<At<CheckEntry>>, problems: &mut Vec<Problem>) 
                 let remedy = remedy.unwrap_or_else(|| format!("Change it to pass `{name}`, or add an exemption."));
                 checks.push(Check {
                     name,
-                    kind,
+                    kind: kind.into(),
                     when,
                     assert,
                     message,

@@ -1,9 +1,9 @@
 //! What is worked out from the whole file once, at load, so that planning need not do it for each resource.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use super::{Config, Kind, LabelSource, Mode, Problem, Rollout, Selector, selector::Pattern};
-use crate::model::{FieldsRead, PolicyName};
+use crate::model::{DependentKind, FieldsRead, PolicyName};
 
 /// The sizes of a file's patterns together. It allows some 20,000 ordinary ones.
 const MAX_TOTAL_PATTERN_SIZE: usize = 2_000_000;
@@ -48,11 +48,13 @@ pub(super) fn compile_patterns(config: &Config) -> Result<(), Problem> {
 /// Each selector, and the kinds of resource that it may be evaluated on. A kind too many only keeps a field too many.
 fn selectors(config: &Config) -> impl Iterator<Item = (&Selector, &[Kind])> {
     const VMS: &[Kind] = &[Kind::Instance, Kind::Disk];
-    const LABELLED: &[Kind] = &[Kind::Instance, Kind::Disk, Kind::Snapshot, Kind::Image, Kind::Address];
-    const DISKS: &[Kind] = &[Kind::Disk, Kind::Snapshot];
-    const ENCRYPTED: &[Kind] = &[Kind::Disk, Kind::Snapshot, Kind::NodePool, Kind::Cluster];
+    static ALL: LazyLock<Vec<Kind>> = LazyLock::new(|| Kind::all().collect());
+    static LABELLED: LazyLock<Vec<Kind>> =
+        LazyLock::new(|| VMS.iter().copied().chain(DependentKind::all().map(Kind::Dependent)).collect());
+    const DISKS: &[Kind] = &[Kind::Disk, Kind::SNAPSHOT];
+    const ENCRYPTED: &[Kind] = &[Kind::Disk, Kind::SNAPSHOT, Kind::NodePool, Kind::Cluster];
     let labels =
-        config.labels.iter().map(|rule| (rule.when.as_ref(), if rule.has_fallback() { LABELLED } else { VMS }));
+        config.labels.iter().map(|rule| (rule.when.as_ref(), if rule.has_fallback() { &LABELLED[..] } else { VMS }));
     let dns = config.dns.iter().map(|rule| (rule.when.as_ref(), VMS));
     let snapshots = config.snapshots.iter().map(|rule| (rule.when.as_ref(), DISKS));
     let cmek = config.cmek.iter().map(|rule| (rule.when.as_ref(), ENCRYPTED));
@@ -61,7 +63,7 @@ fn selectors(config: &Config) -> impl Iterator<Item = (&Selector, &[Kind])> {
         let all = [check.when.as_ref(), Some(&check.assert)].into_iter().chain(variants);
         all.map(|selector| (selector, std::slice::from_ref(&check.kind)))
     });
-    let exemptions = config.exemptions.iter().map(|exemption| (Some(&exemption.when), &Kind::ALL[..]));
+    let exemptions = config.exemptions.iter().map(|exemption| (Some(&exemption.when), &ALL[..]));
     let all = labels.chain(dns).chain(snapshots).chain(cmek).chain(checks).chain(exemptions);
     all.filter_map(|(selector, kinds)| Some((selector?, kinds)))
 }

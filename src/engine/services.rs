@@ -14,7 +14,7 @@ use super::{
 use crate::{
     cloud::{Cache, Cloud, Needs, Transport, WriteGate, pubsub::Queue},
     config::{Config, Kind},
-    model::{FieldsRead, Hold},
+    model::{Collection, DependentKind, Disks, FieldsRead, Hold, Instances, Managers},
     policy::Work,
     store::{State, archive::Archive},
 };
@@ -76,14 +76,13 @@ impl WriteGate for State {
 pub fn needs(config: &Config) -> Needs {
     let of = |kind| config.fields_read(kind);
     let mut any = FieldsRead::default();
-    Kind::ALL.into_iter().for_each(|kind| any.extend(&of(kind)));
-    Needs {
-        instance: of(Kind::Instance),
-        disk: of(Kind::Disk),
-        snapshot: of(Kind::Snapshot),
-        image: of(Kind::Image),
-        address: of(Kind::Address),
-        manager: of(Kind::InstanceGroup),
-        project_metadata: any.metadata_keys,
-    }
+    Kind::all().for_each(|kind| any.extend(&of(kind)));
+    let concrete = [
+        (Instances.collection(), Kind::Instance),
+        (Disks.collection(), Kind::Disk),
+        (Managers.collection(), Kind::InstanceGroup),
+    ];
+    let kinds = DependentKind::all().map(|kind| (kind.collection(), Kind::Dependent(kind))).chain(concrete);
+    let fields = kinds.map(|(collection, kind)| (collection.name, of(kind))).collect();
+    Needs { fields, project_metadata: any.metadata_keys }
 }

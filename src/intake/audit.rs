@@ -3,15 +3,13 @@
 use jiff::Timestamp;
 
 use super::{Ignored, entry::Entry};
-use crate::model::{Api, InstanceRef, ProjectId, Target};
+use crate::model::{Api, Collection, DependentKind, InstanceRef, ProjectId, Target};
 
 const COMPUTE: &str = Api::Compute.service();
 const GKE: &str = Api::Gke.service();
 const KMS: &str = Api::Kms.service();
 const RESOURCE_MANAGER: &str = Api::ResourceManager.service();
 
-const COMPUTE_COLLECTIONS: [&str; 7] =
-    ["instances", "disks", "snapshots", "images", "addresses", "instanceGroupManagers", "instanceGroups"];
 const PROJECT_METHODS: [&str; 5] =
     ["CreateProject", "MoveProject", "UpdateProject", "DeleteProject", "UndeleteProject"];
 
@@ -38,6 +36,11 @@ pub struct Signal {
     /// The method and the entry's id, to name the cause of a change.
     pub cause: String,
     pub time: Option<Timestamp>,
+}
+
+fn compute_collections() -> Vec<&'static str> {
+    let dependents = DependentKind::all().map(|kind| kind.collection().name);
+    ["instances", "disks"].into_iter().chain(dependents).chain(["instanceGroupManagers", "instanceGroups"]).collect()
 }
 
 fn irrelevant<T>(why: impl Into<String>) -> Result<T, Ignored> {
@@ -75,7 +78,7 @@ pub fn read(entry: &Entry) -> Result<Signal, Ignored> {
     let target = match name.parse::<Target>() {
         Ok(target) if service_of(&target) == Some(service) => target,
         Err(error)
-            if service == COMPUTE && name.rsplit('/').nth(1).is_some_and(|it| COMPUTE_COLLECTIONS.contains(&it)) =>
+            if service == COMPUTE && name.rsplit('/').nth(1).is_some_and(|it| compute_collections().contains(&it)) =>
         {
             return Err(Ignored::Unusable(error.to_string()));
         }
@@ -100,13 +103,9 @@ pub fn read(entry: &Entry) -> Result<Signal, Ignored> {
 /// The service whose entries can name a target. Entries about folders are not followed.
 fn service_of(target: &Target) -> Option<&'static str> {
     match target {
-        Target::Instance(_)
-        | Target::Disk(_)
-        | Target::Snapshot(_)
-        | Target::Image(_)
-        | Target::Address(_)
-        | Target::Manager(_)
-        | Target::Group(_) => Some(COMPUTE),
+        Target::Instance(_) | Target::Disk(_) | Target::Dependent(_) | Target::Manager(_) | Target::Group(_) => {
+            Some(COMPUTE)
+        }
         Target::Cluster(_) | Target::Pool(_) => Some(GKE),
         Target::Key(_) => Some(KMS),
         Target::Project(_) => Some(RESOURCE_MANAGER),
@@ -137,7 +136,7 @@ pub fn sink_filter(agent: &str) -> String {
              OR ({} AND protoPayload.resourceName=~\"/cryptoKeys/\")\n  \
              OR ({} AND protoPayload.methodName=~\"({})$\"))",
             service(COMPUTE),
-            COMPUTE_COLLECTIONS.join("|"),
+            compute_collections().join("|"),
             CANNOT_MATTER.join("|"),
             service(GKE),
             service(KMS),

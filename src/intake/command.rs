@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Ignored;
-use crate::model::{Cursor, KeyName, Number, Parent, PolicyName, ProjectId, Target, Tracking};
+use crate::model::{Cursor, DependentKind, KeyName, Number, Parent, PolicyName, ProjectId, Target, Tracking};
 
 pub const MAX_TARGETS: usize = 1000;
 const MAX_REASON_CHARACTERS: usize = 500;
@@ -331,13 +331,8 @@ impl Command {
 
 fn can_migrate(target: &Target) -> bool {
     match target {
-        Target::Instance(_) | Target::Disk(_) | Target::Snapshot(_) | Target::Project(_) | Target::Folder(_) => true,
-        Target::Image(_)
-        | Target::Address(_)
-        | Target::Manager(_)
-        | Target::Group(_)
-        | Target::Cluster(_)
-        | Target::Pool(_)
-        | Target::Key(_) => false,
+        Target::Instance(_) | Target::Disk(_) | Target::Project(_) | Target::Folder(_) => true,
+        Target::Dependent(name) => name.kind == DependentKind::Snapshot,
+        Target::Manager(_) | Target::Group(_) | Target::Cluster(_) | Target::Pool(_) | Target::Key(_) => false,
     }
 }

@@ -6,15 +6,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Api, DiskRef, EncryptedRef, Encryption, Failure, FailureKind, IamPolicy, InstanceRef, KeyName, KeyUse, LabelledRef,
-    Labels, ProjectId, Read, RecordSet, Rotation, ScheduleRef, ScheduleSpec, Seen, Target, View, ZoneRef, all_seen,
+    Api, DiskRef, Encryption, Failure, FailureKind, IamPolicy, InstanceRef, KeyName, KeyUse, Labels, ProjectId, Read,
+    RecordSet, Rotation, ScheduleRef, ScheduleSpec, Seen, Target, View, WritableRef, ZoneRef, all_seen,
     display_as_in_json,
 };
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
     SetLabels {
-        on: LabelledRef,
+        on: WritableRef,
         fingerprint: String,
         before: Labels,
         after: Labels,
@@ -52,7 +52,7 @@ pub enum Action {
     },
     /// Wraps the data key with `to`: a newer version of the same key or, for `migrate-key`, another key.
     Rewrap {
-        on: EncryptedRef,
+        on: WritableRef,
         from: KeyUse,
         to: KeyUse,
     },
@@ -132,8 +132,7 @@ impl Action {
     /// The resource that the change is about. For records that is their VM, which is never written to.
     pub fn resource(&self) -> Changed {
         match self {
-            Self::SetLabels { on, .. } => Changed::Target(on.target()),
-            Self::Rewrap { on, .. } => Changed::Target(on.target()),
+            Self::SetLabels { on, .. } | Self::Rewrap { on, .. } => Changed::Target(on.target()),
             Self::CreateSchedule { schedule, .. } | Self::PatchSchedule { schedule, .. } => {
                 Changed::Schedule(schedule.clone())
             }
@@ -153,8 +152,7 @@ impl Action {
     /// The project whose exemption would stop this write. Nothing stops a grant.
     pub fn exemptable_in(&self) -> Option<&ProjectId> {
         match self {
-            Self::SetLabels { on, .. } => Some(on.project()),
-            Self::Rewrap { on, .. } => Some(on.project()),
+            Self::SetLabels { on, .. } | Self::Rewrap { on, .. } => Some(on.project()),
             Self::CreateSchedule { schedule, .. }
             | Self::PatchSchedule { schedule, .. }
             | Self::Attach { schedule, .. }
@@ -170,8 +168,7 @@ impl Action {
     /// The failure of a write that Google accepted, and that is still to be made afterwards.
     pub fn without_effect(&self) -> Failure {
         let (api, project) = match self {
-            Self::SetLabels { on, .. } => (Api::Compute, on.project()),
-            Self::Rewrap { on, .. } => (Api::Compute, on.project()),
+            Self::SetLabels { on, .. } | Self::Rewrap { on, .. } => (Api::Compute, on.project()),
             Self::CreateSchedule { schedule, .. }
             | Self::PatchSchedule { schedule, .. }
             | Self::Attach { schedule, .. }

@@ -1,77 +1,22 @@
 //! The two things that Steward changes on resources of several kinds: their labels, and the key that wraps them.
-//!
-//! A kind can have either without the other. A reserved address, for one, has labels and no key.
 
 use std::fmt;
 
-use super::{AddressRef, DiskRef, ImageRef, KeyUse, Labels, ProjectId, Read, Seen, SnapshotRef, Target, View};
+use super::{Collection, CollectionSpec, DependentRef, DiskRef, KeyUse, Labels, ProjectId, Read, Seen, Target, View};
 
-/// A resource that Steward may label.
+/// A resource that Steward may label or, if it is a disk or a snapshot, re-wrap.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum LabelledRef {
+pub enum WritableRef {
     Disk(DiskRef),
-    Snapshot(SnapshotRef),
-    Image(ImageRef),
-    Address(AddressRef),
+    Dependent(DependentRef),
 }
 
 /// What it takes to write a resource's labels.
 #[derive(Clone)]
 pub struct Labelled<'a> {
-    pub name: LabelledRef,
+    pub name: WritableRef,
     pub labels: &'a Labels,
     pub fingerprint: &'a str,
-}
-
-impl LabelledRef {
-    pub fn project(&self) -> &ProjectId {
-        match self {
-            Self::Disk(disk) => &disk.project,
-            Self::Snapshot(snapshot) => &snapshot.project,
-            Self::Image(image) => &image.project,
-            Self::Address(address) => &address.project,
-        }
-    }
-
-    pub fn read(&self) -> Read {
-        match self.clone() {
-            Self::Disk(disk) => Read::Disk(disk),
-            Self::Snapshot(snapshot) => Read::Snapshot(snapshot),
-            Self::Image(image) => Read::Image(image),
-            Self::Address(address) => Read::Address(address),
-        }
-    }
-
-    pub fn target(&self) -> Target {
-        match self.clone() {
-            Self::Disk(disk) => Target::Disk(disk),
-            Self::Snapshot(snapshot) => Target::Snapshot(snapshot),
-            Self::Image(image) => Target::Image(image),
-            Self::Address(address) => Target::Address(address),
-        }
-    }
-
-    pub fn labels<'v>(&self, view: &'v View) -> Seen<&'v Labels> {
-        Ok(match self {
-            Self::Disk(disk) => &view.disk(disk)?.labels,
-            Self::Snapshot(snapshot) => &view.snapshot(snapshot)?.labels,
-            Self::Image(image) => &view.image(image)?.labels,
-            Self::Address(address) => &view.address(address)?.labels,
-        })
-    }
-}
-
-impl fmt::Display for LabelledRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.target().fmt(f)
-    }
-}
-
-/// A resource that Steward may re-wrap.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum EncryptedRef {
-    Disk(DiskRef),
-    Snapshot(SnapshotRef),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -81,37 +26,51 @@ pub enum Encryption {
     Kms(KeyUse),
 }
 
-impl EncryptedRef {
+impl WritableRef {
     pub fn project(&self) -> &ProjectId {
         match self {
-            Self::Disk(disk) => &disk.project,
-            Self::Snapshot(snapshot) => &snapshot.project,
+            Self::Disk(name) => &name.project,
+            Self::Dependent(name) => &name.project,
+        }
+    }
+
+    pub fn collection(&self) -> &'static CollectionSpec {
+        match self {
+            Self::Disk(name) => name.kind.collection(),
+            Self::Dependent(name) => name.kind.collection(),
         }
     }
 
     pub fn read(&self) -> Read {
         match self.clone() {
-            Self::Disk(disk) => Read::Disk(disk),
-            Self::Snapshot(snapshot) => Read::Snapshot(snapshot),
+            Self::Disk(name) => Read::Disk(name),
+            Self::Dependent(name) => Read::Dependent(name),
         }
     }
 
     pub fn target(&self) -> Target {
         match self.clone() {
-            Self::Disk(disk) => Target::Disk(disk),
-            Self::Snapshot(snapshot) => Target::Snapshot(snapshot),
+            Self::Disk(name) => Target::Disk(name),
+            Self::Dependent(name) => Target::Dependent(name),
         }
+    }
+
+    pub fn labels<'v>(&self, view: &'v View) -> Seen<&'v Labels> {
+        Ok(match self {
+            Self::Disk(name) => &view.disk(name)?.labels,
+            Self::Dependent(name) => &view.dependent(name)?.labels,
+        })
     }
 
     pub fn encryption<'v>(&self, view: &'v View) -> Seen<&'v Encryption> {
         Ok(match self {
-            Self::Disk(disk) => &view.disk(disk)?.encryption,
-            Self::Snapshot(snapshot) => &view.snapshot(snapshot)?.encryption,
+            Self::Disk(name) => &view.disk(name)?.encryption,
+            Self::Dependent(name) => &view.dependent(name)?.encryption,
         })
     }
 }
 
-impl fmt::Display for EncryptedRef {
+impl fmt::Display for WritableRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.target().fmt(f)
     }

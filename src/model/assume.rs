@@ -6,27 +6,19 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{
-    Action, Answer, Disk, DiskRef, DnsName, EncryptedRef, Encryption, Key, KeyName, KeyVersion, LabelledRef, Read,
-    RecordChange, Schedule, ScheduleRef, Seen, Snapshot, SnapshotRef, VersionState, View,
+    Action, Answer, Dependent, DependentRef, Disk, DiskRef, DnsName, Encryption, Key, KeyName, KeyVersion, Read,
+    RecordChange, Schedule, ScheduleRef, Seen, VersionState, View, WritableRef,
 };
 
 impl Action {
     /// The answers that would change, as they would be after the write.
     pub fn effects(&self, view: &View, now: Timestamp) -> Seen<Vec<(Read, Answer)>> {
         let effect = match self {
-            Self::SetLabels { on: LabelledRef::Disk(name), after, .. } => {
+            Self::SetLabels { on: WritableRef::Disk(name), after, .. } => {
                 edit_disk(view, name, |disk| disk.labels = after.clone())?
             }
-            Self::SetLabels { on: LabelledRef::Snapshot(name), after, .. } => {
-                edit_snapshot(view, name, |snapshot| snapshot.labels = Arc::new(after.clone()))?
-            }
-            Self::SetLabels { on: LabelledRef::Image(name), after, .. } => {
-                let image = edited(view.image(name)?, |image| image.labels = Arc::new(after.clone()));
-                (Read::Image(name.clone()), Answer::Image(image))
-            }
-            Self::SetLabels { on: LabelledRef::Address(name), after, .. } => {
-                let address = edited(view.address(name)?, |address| address.labels = after.clone());
-                (Read::Address(name.clone()), Answer::Address(address))
+            Self::SetLabels { on: WritableRef::Dependent(name), after, .. } => {
+                edit_dependent(view, name, |it| it.labels = Arc::new(after.clone()))?
             }
             Self::CreateSchedule { schedule, description, spec } => edit_schedules(view, schedule, |all| {
                 all.push(Schedule {
@@ -48,11 +40,11 @@ impl Action {
             Self::Records(change) => return records_after(view, change),
             Self::SetRotation { key, after, .. } => edit_key(view, key, |key| key.rotation = *after)?,
             Self::Grant { key, policy, .. } => (Read::KeyPolicy(key.clone()), Answer::KeyPolicy(policy.clone().into())),
-            Self::Rewrap { on: EncryptedRef::Disk(name), to, .. } => {
+            Self::Rewrap { on: WritableRef::Disk(name), to, .. } => {
                 edit_disk(view, name, |disk| disk.encryption = Encryption::Kms(to.clone()))?
             }
-            Self::Rewrap { on: EncryptedRef::Snapshot(name), to, .. } => {
-                edit_snapshot(view, name, |snapshot| snapshot.encryption = Arc::new(Encryption::Kms(to.clone())))?
+            Self::Rewrap { on: WritableRef::Dependent(name), to, .. } => {
+                edit_dependent(view, name, |it| it.encryption = Arc::new(Encryption::Kms(to.clone())))?
             }
             Self::CreateVersion { key } => {
                 let mut versions = view.key_versions(key)?.clone();
@@ -79,8 +71,8 @@ fn edit_disk(view: &View, name: &DiskRef, edit: impl FnOnce(&mut Disk)) -> Seen<
     Ok((Read::Disk(name.clone()), Answer::Disk(edited(view.disk(name)?, edit))))
 }
 
-fn edit_snapshot(view: &View, name: &SnapshotRef, edit: impl FnOnce(&mut Snapshot)) -> Seen<(Read, Answer)> {
-    Ok((Read::Snapshot(name.clone()), Answer::Snapshot(edited(view.snapshot(name)?, edit))))
+fn edit_dependent(view: &View, name: &DependentRef, edit: impl FnOnce(&mut Dependent)) -> Seen<(Read, Answer)> {
+    Ok((Read::Dependent(name.clone()), Answer::Dependent(edited(view.dependent(name)?, edit))))
 }
 
 fn edit_key(view: &View, name: &KeyName, edit: impl FnOnce(&mut Key)) -> Seen<(Read, Answer)> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{DiskRef, LabelledRef, ProjectId, ScheduleRef, ScheduleSpec, Skip};
+use super::{DiskRef, ProjectId, ScheduleRef, ScheduleSpec, Skip, WritableRef};
 
 /// Goes before the rule's name on a change that `undo` makes, so that no later `undo` takes it for a rule's own.
 /// No rule's name can hold a colon.
@@ -22,7 +22,7 @@ pub struct History {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Reversals {
     /// By key. A key that is not set has no value.
-    pub labels: BTreeMap<LabelledRef, BTreeMap<String, Reversal<Option<String>>>>,
+    pub labels: BTreeMap<WritableRef, BTreeMap<String, Reversal<Option<String>>>>,
     /// Whether the disk has the schedule.
     pub attachments: BTreeMap<DiskRef, BTreeMap<ScheduleRef, Reversal<bool>>>,
     pub patches: BTreeMap<ScheduleRef, Reversal<ScheduleSpec>>,

@@ -10,6 +10,7 @@ mod failure;
 mod fields;
 mod finding;
 mod history;
+mod kinds;
 mod kms;
 mod names;
 mod owners;
@@ -25,7 +26,7 @@ mod tracking;
 mod view;
 
 pub use action::{Action, ActionKind, Changed, RecordChange};
-pub use aspects::{EncryptedRef, Encryption, Labelled, LabelledRef};
+pub use aspects::{Encryption, Labelled, WritableRef};
 pub use brakes::{BrakeKind, Budget, Controls, Cost, Pause, Sent};
 pub use cursor::{Cursor, Track};
 pub use dns::{DnsName, Marker, RecordSet, Zone, ZoneListing, is_host_label};
@@ -33,12 +34,12 @@ pub use failure::{Api, Failure, FailureKind};
 pub use fields::{FieldsRead, Selection};
 pub use finding::{Finding, FindingCode, Reason, Skip};
 pub use history::{History, Reversal, Reversals, UNDO_PREFIX};
+pub use kinds::{DependentKind, DependentRef, Follows};
 pub use kms::{IamPolicy, Key, KeyVersion, Rotation, VersionState};
 pub use names::{
-    AddressRef, Addresses, BadName, ClusterRef, Collection, ComputeRef, DiskRef, Disks, GroupRef, Groups, ImageRef,
-    Images, InstanceRef, Instances, KeyName, KeyUse, Location, ManagerRef, Managers, NetworkRef, Number, Parent,
-    PoolRef, ProjectId, RingName, ScheduleRef, SnapshotRef, Snapshots, SubscriptionName, TopicName, ZoneRef, is_number,
-    is_rfc1035,
+    BadName, ClusterRef, Collection, CollectionSpec, ComputeRef, DiskRef, Disks, GroupRef, Groups, InstanceRef,
+    Instances, KeyName, KeyUse, Level, Location, ManagerRef, Managers, NetworkRef, Number, Parent, PoolRef, ProjectId,
+    RingName, ScheduleRef, SubscriptionName, TopicName, ZoneRef, is_number, is_rfc1035,
 };
 pub use owners::{
     Owner, Role, describes_kubernetes_volume, has_gke_label, is_named_like_autopilot_node, is_named_like_gke_group,
@@ -47,8 +48,8 @@ pub use owners::{
 pub use plan::{Change, ChangeId, Hold, Plan, PolicyName, Standing};
 pub use read::{Answer, AnswerRef, Read};
 pub use resources::{
-    Attachment, Children, Cluster, Disk, DiskCopy, Guest, Image, Instance, Interface, Labels, ListItem, Listed,
-    Manager, Memberships, Metadata, Pool, Power, Project, Raw, Readiness, ReservedAddress, Snapshot, SourceDisk,
+    Attachment, Children, Cluster, Dependent, Disk, Guest, Instance, Interface, Labels, ListItem, Listed, Manager,
+    Memberships, Metadata, Pool, Power, Project, Raw, Readiness, Source, SourceDisk,
 };
 pub use schedule::{Cadence, Day, Hour, Schedule, ScheduleSpec};
 pub use store::StoreLocation;

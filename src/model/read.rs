@@ -3,10 +3,10 @@
 use std::{net::IpAddr, sync::Arc};
 
 use super::{
-    AddressRef, Children, Cluster, ClusterRef, Disk, DiskRef, DnsName, Failure, GroupRef, IamPolicy, Image, ImageRef,
-    Instance, InstanceRef, Key, KeyName, KeyVersion, Listed, Location, Manager, ManagerRef, Memberships, Metadata,
-    Number, Parent, Project, ProjectId, RecordSet, ReservedAddress, RingName, Schedule, Seen, Snapshot, SnapshotRef,
-    View, Zone, ZoneListing, ZoneRef,
+    Children, Cluster, ClusterRef, Dependent, DependentKind, DependentRef, Disk, DiskRef, DnsName, Failure, GroupRef,
+    IamPolicy, Instance, InstanceRef, Key, KeyName, KeyVersion, Listed, Location, Manager, ManagerRef, Memberships,
+    Metadata, Number, Parent, Project, ProjectId, RecordSet, RingName, Schedule, Seen, View, Zone, ZoneListing,
+    ZoneRef,
 };
 
 macro_rules! reads {
@@ -68,14 +68,11 @@ reads! {
     Metadata, metadata(project: ProjectId) -> Metadata;
     Disk, disk(name: DiskRef) -> Disk;
     Disks, disks(project: ProjectId) -> Listed<Disk>;
-    Snapshot, snapshot(name: SnapshotRef) -> Snapshot;
-    Snapshots, snapshots(project: ProjectId, location: Location) -> Listed<Snapshot>;
-    Image, image(name: ImageRef) -> Image;
-    Images, images(project: ProjectId) -> Listed<Image>;
-    Address, address(name: AddressRef) -> ReservedAddress;
-    Addresses, addresses(project: ProjectId) -> Listed<ReservedAddress>;
+    Dependent, dependent(name: DependentRef) -> Dependent;
+    /// `list` is one of `DependentKind::lists`.
+    Dependents, dependents(kind: DependentKind, project: ProjectId, list: Location) -> Listed<Dependent>;
     /// A VM does not say which of its addresses are reserved, or under what name.
-    Reservations, reservations(project: ProjectId, region: Location, address: IpAddr) -> Vec<AddressRef>;
+    Reservations, reservations(project: ProjectId, region: Location, address: IpAddr) -> Vec<DependentRef>;
     Schedules, schedules(project: ProjectId, region: Location) -> Vec<Schedule>;
     Manager, manager(name: ManagerRef) -> Manager;
     Managers, managers(project: ProjectId) -> Listed<Manager>;
@@ -106,9 +103,10 @@ impl Read {
         match self {
             Self::Instance(vm) => Some(Self::Instances(vm.project.clone())),
             Self::Disk(disk) => Some(Self::Disks(disk.project.clone())),
-            Self::Snapshot(snapshot) => Some(Self::Snapshots(snapshot.project.clone(), snapshot.location.clone())),
-            Self::Image(image) => Some(Self::Images(image.project.clone())),
-            Self::Address(address) => Some(Self::Addresses(address.project.clone())),
+            Self::Dependent(name) => {
+                let list = if name.kind.has_one_list() { Location::Global } else { name.location.clone() };
+                Some(Self::Dependents(name.kind, name.project.clone(), list))
+            }
             Self::Manager(manager) => Some(Self::Managers(manager.project.clone())),
             Self::Records(zone, _) => Some(Self::Listing(zone.clone())),
             Self::Referrers(vm) => Some(Self::Memberships(vm.project.clone())),
@@ -118,9 +116,7 @@ impl Read {
             | Self::Memberships(_)
             | Self::Metadata(_)
             | Self::Disks(_)
-            | Self::Snapshots(..)
-            | Self::Images(_)
-            | Self::Addresses(_)
+            | Self::Dependents(..)
             | Self::Reservations(..)
             | Self::Schedules(..)
             | Self::Managers(_)
@@ -160,12 +156,8 @@ impl Read {
             | Self::Metadata(_)
             | Self::Disk(_)
             | Self::Disks(_)
-            | Self::Snapshot(_)
-            | Self::Snapshots(..)
-            | Self::Image(_)
-            | Self::Images(_)
-            | Self::Address(_)
-            | Self::Addresses(_)
+            | Self::Dependent(_)
+            | Self::Dependents(..)
             | Self::Reservations(..)
             | Self::Manager(_)
             | Self::Managers(_)
@@ -187,9 +179,7 @@ impl Answer {
             (Self::Instances(list), Read::Instance(name)) => list.find(name).map(AnswerRef::Instance),
             (Self::Memberships(all), Read::Referrers(name)) => Some(AnswerRef::Referrers(all.of(name))),
             (Self::Disks(list), Read::Disk(name)) => list.find(name).map(AnswerRef::Disk),
-            (Self::Snapshots(list), Read::Snapshot(name)) => list.find(name).map(AnswerRef::Snapshot),
-            (Self::Images(list), Read::Image(name)) => list.find(name).map(AnswerRef::Image),
-            (Self::Addresses(list), Read::Address(name)) => list.find(name).map(AnswerRef::Address),
+            (Self::Dependents(list), Read::Dependent(name)) => list.find(name).map(AnswerRef::Dependent),
             (Self::Managers(list), Read::Manager(name)) => list.find(name).map(AnswerRef::Manager),
             (Self::Clusters(list), Read::Cluster(name)) => list.find(name).map(AnswerRef::Cluster),
             (Self::Keys(list), Read::Key(name)) => list.find(name).map(AnswerRef::Key),
@@ -203,9 +193,7 @@ impl Answer {
         match self {
             Self::Instances(list) => Some(list.items.len()),
             Self::Disks(list) => Some(list.items.len()),
-            Self::Snapshots(list) => Some(list.items.len()),
-            Self::Images(list) => Some(list.items.len()),
-            Self::Addresses(list) => Some(list.items.len()),
+            Self::Dependents(list) => Some(list.items.len()),
             Self::Managers(list) => Some(list.items.len()),
             Self::Keys(list) => Some(list.items.len()),
             Self::Listing(listing) => Some(listing.len()),
@@ -214,9 +202,7 @@ impl Answer {
             | Self::Memberships(_)
             | Self::Metadata(_)
             | Self::Disk(_)
-            | Self::Snapshot(_)
-            | Self::Image(_)
-            | Self::Address(_)
+            | Self::Dependent(_)
             | Self::Reservations(_)
             | Self::Schedules(_)
             | Self::Manager(_)
@@ -244,9 +230,7 @@ impl<'a> AnswerRef<'a> {
         match self {
             Self::Instances(list) => &list.not_understood,
             Self::Disks(list) => &list.not_understood,
-            Self::Snapshots(list) => &list.not_understood,
-            Self::Images(list) => &list.not_understood,
-            Self::Addresses(list) => &list.not_understood,
+            Self::Dependents(list) => &list.not_understood,
             Self::Managers(list) => &list.not_understood,
             Self::Clusters(list) => &list.not_understood,
             Self::Keys(list) => &list.not_understood,
@@ -256,9 +240,7 @@ impl<'a> AnswerRef<'a> {
             | Self::Memberships(_)
             | Self::Metadata(_)
             | Self::Disk(_)
-            | Self::Snapshot(_)
-            | Self::Image(_)
-            | Self::Address(_)
+            | Self::Dependent(_)
             | Self::Reservations(_)
             | Self::Schedules(_)
             | Self::Manager(_)

@@ -5,9 +5,8 @@ use std::{collections::BTreeMap, fmt, net::IpAddr, sync::Arc};
 use jiff::Timestamp;
 
 use super::{
-    AddressRef, ClusterRef, ComputeRef, DiskRef, Encryption, Failure, GroupRef, ImageRef, Images, InstanceRef, KeyName,
-    Labelled, LabelledRef, ManagerRef, NetworkRef, Number, Owner, Parent, PoolRef, ProjectId, ScheduleRef, SnapshotRef,
-    Snapshots,
+    ClusterRef, DependentRef, DiskRef, Encryption, Failure, GroupRef, InstanceRef, KeyName, Labelled, ManagerRef,
+    NetworkRef, Number, Owner, Parent, PoolRef, ProjectId, ScheduleRef, WritableRef,
 };
 
 pub type Labels = BTreeMap<String, String>;
@@ -126,60 +125,50 @@ impl Disk {
     }
 
     pub fn labelled(&self) -> Labelled<'_> {
-        let name = LabelledRef::Disk(self.name.clone());
+        let name = WritableRef::Disk(self.name.clone());
         Labelled { name, labels: &self.labels, fingerprint: &self.label_fingerprint }
     }
 }
 
-pub type Snapshot = DiskCopy<Snapshots>;
-pub type Image = DiskCopy<Images>;
-
-/// A snapshot or an image.
+/// A resource of a kind in the table of kinds, such as a snapshot.
 #[derive(Debug, Clone, PartialEq)]
-pub struct DiskCopy<C> {
-    pub name: ComputeRef<C>,
+pub struct Dependent {
+    pub name: DependentRef,
     pub created: Option<Timestamp>,
     pub readiness: Readiness,
-    // A disk has many snapshots, and they mostly agree on these, so a list holds one copy of each value.
-    pub labels: Arc<Labels>,
-    pub label_fingerprint: Arc<str>,
-    pub encryption: Arc<Encryption>,
-    pub source: Option<Arc<SourceDisk>>,
-    pub raw: Raw,
-}
-
-impl Snapshot {
-    pub fn labelled(&self) -> Labelled<'_> {
-        let name = LabelledRef::Snapshot(self.name.clone());
-        Labelled { name, labels: &self.labels, fingerprint: &self.label_fingerprint }
-    }
-}
-
-impl Image {
-    pub fn labelled(&self) -> Labelled<'_> {
-        let name = LabelledRef::Image(self.name.clone());
-        Labelled { name, labels: &self.labels, fingerprint: &self.label_fingerprint }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct ReservedAddress {
-    pub name: AddressRef,
-    pub readiness: Readiness,
-    pub labels: Labels,
-    pub label_fingerprint: String,
-    /// The VM that uses it, if that is in the same project.
-    pub vm: Option<InstanceRef>,
     /// Whether a service, such as Cloud NAT, reserves and releases it by itself.
     pub is_automatic: bool,
+    // A disk has many snapshots, and they mostly agree on these, so a list holds one copy of each value.
+    pub labels: Arc<Labels>,
+    pub label_fingerprint: Arc<String>,
+    pub encryption: Arc<Encryption>,
+    pub source: Option<Arc<Source>>,
     pub raw: Raw,
 }
 
-impl ReservedAddress {
+// A project can have 280,000 snapshots.
+const _: () = assert!(size_of::<Dependent>() <= 144);
+
+impl Dependent {
     pub fn labelled(&self) -> Labelled<'_> {
-        let name = LabelledRef::Address(self.name.clone());
+        let name = WritableRef::Dependent(self.name.clone());
         Labelled { name, labels: &self.labels, fingerprint: &self.label_fingerprint }
     }
+
+    pub fn source_disk(&self) -> Option<&SourceDisk> {
+        if let Some(Source::Disk(disk)) = self.source.as_deref() { Some(disk) } else { None }
+    }
+
+    pub fn vm(&self) -> Option<&InstanceRef> {
+        if let Some(Source::Vm(vm)) = self.source.as_deref() { Some(vm) } else { None }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    Disk(SourceDisk),
+    /// Always of the same project.
+    Vm(InstanceRef),
 }
 
 /// The disk that a snapshot or an image was made of. A disk made later under the same name has another id.
@@ -278,9 +267,7 @@ macro_rules! list_items {
 list_items!(
     Instance: InstanceRef,
     Disk: DiskRef,
-    Snapshot: SnapshotRef,
-    Image: ImageRef,
-    ReservedAddress: AddressRef,
+    Dependent: DependentRef,
     Manager: ManagerRef,
     Cluster: ClusterRef,
     super::Key: KeyName

@@ -5,18 +5,17 @@ use std::{fmt, str::FromStr};
 use super::{
     names::segments,
     {
-        AddressRef, BadName, ClusterRef, ComputeRef, DiskRef, GroupRef, ImageRef, InstanceRef, KeyName, KeyUse,
-        ManagerRef, Number, PoolRef, ProjectId, SnapshotRef, serde_as_text,
+        BadName, ClusterRef, ComputeRef, DependentKind, DependentRef, DiskRef, GroupRef, InstanceRef, KeyName, KeyUse,
+        ManagerRef, Number, PoolRef, ProjectId, serde_as_text,
     },
 };
 
+/// A sweep's cursor relies on this order, and passes between old and new instances.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Target {
     Instance(InstanceRef),
     Disk(DiskRef),
-    Snapshot(SnapshotRef),
-    Image(ImageRef),
-    Address(AddressRef),
+    Dependent(DependentRef),
     Manager(ManagerRef),
     Group(GroupRef),
     Cluster(ClusterRef),
@@ -32,9 +31,7 @@ macro_rules! project_of {
         match $target {
             Target::Instance(ComputeRef { project, .. })
             | Target::Disk(ComputeRef { project, .. })
-            | Target::Snapshot(ComputeRef { project, .. })
-            | Target::Image(ComputeRef { project, .. })
-            | Target::Address(ComputeRef { project, .. })
+            | Target::Dependent(ComputeRef { project, .. })
             | Target::Manager(ComputeRef { project, .. })
             | Target::Group(ComputeRef { project, .. })
             | Target::Cluster(ClusterRef { project, .. })
@@ -64,16 +61,15 @@ impl FromStr for Target {
     type Err = BadName;
 
     fn from_str(text: &str) -> Result<Self, BadName> {
-        Ok(match segments(text)[..] {
+        let segments = segments(text);
+        if let ["projects", _, "global", collection, _] | ["projects", _, _, _, collection, _] = segments[..]
+            && let Some(kind) = DependentKind::of_collection(collection)
+        {
+            return DependentRef::parse(kind, text).map(Self::Dependent);
+        }
+        Ok(match segments[..] {
             ["folders", _] => Self::Folder(text.parse()?),
             ["projects", project] => Self::Project(project.parse()?),
-            ["projects", _, "global", "snapshots", _] | ["projects", _, _, _, "snapshots", _] => {
-                Self::Snapshot(text.parse()?)
-            }
-            ["projects", _, "global", "images", _] => Self::Image(text.parse()?),
-            ["projects", _, "global", "addresses", _] | ["projects", _, _, _, "addresses", _] => {
-                Self::Address(text.parse()?)
-            }
             ["projects", _, _, _, "instances", _] => Self::Instance(text.parse()?),
             ["projects", _, _, _, "disks", _] => Self::Disk(text.parse()?),
             ["projects", _, _, _, "instanceGroupManagers", _] => Self::Manager(text.parse()?),
@@ -96,9 +92,7 @@ impl fmt::Display for Target {
         match self {
             Self::Instance(name) => name.fmt(f),
             Self::Disk(name) => name.fmt(f),
-            Self::Snapshot(name) => name.fmt(f),
-            Self::Image(name) => name.fmt(f),
-            Self::Address(name) => name.fmt(f),
+            Self::Dependent(name) => name.fmt(f),
             Self::Manager(name) => name.fmt(f),
             Self::Group(name) => name.fmt(f),
             Self::Cluster(name) => name.fmt(f),
@@ -131,6 +125,21 @@ mod tests {
         ] {
             assert_eq!(text.parse::<Target>().unwrap().to_string(), name);
         }
+    }
+
+    #[test]
+    fn targets_keep_the_order_that_released_cursors_rely_on() {
+        let names = [
+            "projects/z/zones/z/instances/n",
+            "projects/y/zones/z/disks/n",
+            "projects/x/global/snapshots/z",
+            "projects/x/regions/r/snapshots/a",
+            "projects/w/global/images/n",
+            "projects/v/global/addresses/z",
+            "projects/v/regions/r/addresses/a",
+            "projects/u/zones/z/instanceGroupManagers/n",
+        ];
+        assert!(names.map(|name| name.parse::<Target>().unwrap()).is_sorted());
     }
 
     #[test]

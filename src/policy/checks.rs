@@ -11,11 +11,13 @@ use super::{
 };
 use crate::{
     config::{Check, Config, Kind},
-    model::{Absent, FindingCode, Owner, Plan, PolicyName, Pool, PoolRef, Reason, Seen, SnapshotRef, Track, if_exists},
+    model::{
+        Absent, DependentRef, FindingCode, Owner, Plan, PolicyName, Pool, PoolRef, Reason, Seen, Track, if_exists,
+    },
 };
 
 pub(super) const POLICY: Policy =
-    Policy { name: PolicyName::Checks, track: Track::Checks, looks_at, plan, permissions: &[] };
+    Policy { name: PolicyName::Checks, track: Track::Checks, looks_at, plan, permissions: Vec::new };
 
 fn looks_at(config: &Config) -> Vec<Kind> {
     config.checks.iter().map(|check| check.kind).collect()
@@ -42,8 +44,8 @@ fn plan<'a>(cx: &Context<'a>, discovered: &Discovered, plan: &mut Plan) {
     for name in discovered.disks.keys() {
         check(Kind::Disk, name, &|| Ok(Ancestry::of_disk(&DiskInUse::read(cx, view.disk(name)?)?)));
     }
-    for name in &discovered.snapshots {
-        check(Kind::Snapshot, name, &|| snapshot_with_disk(cx, name));
+    for name in discovered.snapshots() {
+        check(Kind::SNAPSHOT, name, &|| snapshot_with_disk(cx, name));
     }
     for name in &discovered.managers {
         check(Kind::InstanceGroup, name, &|| view.manager(name).map(Subject::manager).map(Ancestry::alone));
@@ -68,12 +70,12 @@ fn plan<'a>(cx: &Context<'a>, discovered: &Discovered, plan: &mut Plan) {
 }
 
 /// Only an exemption looks at a snapshot's disk, so without one the disk is not read.
-fn snapshot_with_disk<'a>(cx: &Context<'a>, name: &SnapshotRef) -> Seen<Ancestry<'a>> {
-    let snapshot = cx.view.snapshot(name)?;
+fn snapshot_with_disk<'a>(cx: &Context<'a>, name: &DependentRef) -> Seen<Ancestry<'a>> {
+    let snapshot = cx.view.dependent(name)?;
     let has_exemptions = cx.exemptions_from(PolicyName::Checks).next().is_some();
     let disk = if has_exemptions { cx.source_disk(snapshot)? } else { None };
     let disk = disk.map(|disk| DiskInUse::read(cx, disk)).transpose()?;
-    Ok(Ancestry::of_copy(Subject::snapshot(snapshot), disk.as_ref()))
+    Ok(Ancestry::of_copy(Subject::dependent(snapshot), disk.as_ref()))
 }
 
 fn run(cx: &Context<'_>, subject: &Subject<'_>, recorder: &mut Recorder<'_>) {

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     config::Selector,
     model::{
-        Attachment, Disk, DiskCopy, Instance, InstanceRef, Labels, Plan, PolicyName, Read, Readiness, Reason, Seen,
+        Attachment, Dependent, Disk, Instance, InstanceRef, Labels, Plan, PolicyName, Read, Readiness, Reason, Seen,
         SourceDisk, Target, all_seen, has_gke_label, if_exists, is_named_like_autopilot_node,
     },
 };
@@ -203,9 +203,9 @@ impl<'a> DiskInUse<'a> {
 
 impl<'a> Context<'a> {
     /// The disk that a snapshot or an image was made of, if that very disk still exists in the same project.
-    pub(super) fn source_disk<C>(&self, copy: &DiskCopy<C>) -> Seen<Option<&'a Disk>> {
+    pub(super) fn source_disk(&self, copy: &Dependent) -> Seen<Option<&'a Disk>> {
         let project = &copy.name.project;
-        let Some(SourceDisk { name, id }) = copy.source.as_deref().filter(|disk| disk.name.project == *project) else {
+        let Some(SourceDisk { name, id }) = copy.source_disk().filter(|disk| disk.name.project == *project) else {
             return Ok(None);
         };
         // Snapshots outlive their disks by design; a sweep must not pay a read for each.

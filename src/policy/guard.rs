@@ -7,13 +7,13 @@ use crate::{
 };
 
 pub fn review(cx: &Context<'_>, plan: &mut Plan) {
-    let takes_back = cx.request.work.takes_back();
+    let is_reversal = cx.request.work.is_reversal();
     for change in &mut plan.changes {
-        change.hold = if !is_allowed(cx, &change.action) || takes_back && !exception::covers(cx, &change.action) {
+        change.hold = if !is_allowed(cx, &change.action) || is_reversal && !exception::covers(cx, &change.action) {
             Some(Hold::NotAllowed)
-        } else if cx.config.mode == Mode::Report || !takes_back && !rules_enforce(cx, change) {
+        } else if cx.config.mode == Mode::Report || !is_reversal && !rules_enforce(cx, change) {
             Some(Hold::ReportMode)
-        } else if !takes_back && !rollout::reaches(cx.config, change) {
+        } else if !is_reversal && !rollout::reaches(cx.config, change) {
             Some(Hold::Rollout)
         } else if !plan.incomplete_lists.is_empty() && change.cost.is_some_and(|it| it.kind == BrakeKind::Removal) {
             Some(Hold::PartialList)

@@ -62,7 +62,7 @@ impl Context<'_> {
         let mut reads = vec![Read::Project(project.clone())];
         reads.extend(discovered.vms.iter().cloned().map(Read::Instance));
         reads.extend(discovered.disks.keys().cloned().map(Read::Disk));
-        reads.extend(discovered.labelled_besides_disks().map(|name| name.read()));
+        reads.extend(discovered.dependents.iter().cloned().map(Read::Dependent));
         reads.extend(discovered.keys.iter().cloned().map(Read::Key));
         self.note_carriers(reads, plan);
     }
@@ -81,9 +81,7 @@ impl Context<'_> {
                     note(&disk.name, &disk.labels);
                     reads.extend(disk.users.iter().cloned().map(Read::Instance));
                 }
-                Ok(AnswerRef::Snapshot(snapshot)) => note(&snapshot.name, &snapshot.labels),
-                Ok(AnswerRef::Image(image)) => note(&image.name, &image.labels),
-                Ok(AnswerRef::Address(address)) => note(&address.name, &address.labels),
+                Ok(AnswerRef::Dependent(dependent)) => note(&dependent.name, &dependent.labels),
                 Ok(AnswerRef::Key(key)) => note(&key.name, &key.labels),
                 Ok(_) | Err(_) => {}
             }

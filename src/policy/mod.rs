@@ -48,7 +48,7 @@ struct Policy {
     /// The kinds of resource that its rules are about. A sweep lists only these, and what they need.
     looks_at: fn(&Config) -> Vec<Kind>,
     plan: fn(&Context<'_>, &Discovered, &mut Plan),
-    permissions: &'static [Permission],
+    permissions: fn() -> Vec<Permission>,
 }
 
 static POLICIES: [Policy; 5] = [labels::POLICY, snapshots::POLICY, dns::POLICY, cmek::POLICY, checks::POLICY];
@@ -72,9 +72,8 @@ pub fn tracks(config: &Config, request: &Request) -> Vec<Track> {
 
 /// Whether Steward looks at a resource of this kind at all.
 pub fn is_followed(config: &Config, target: &Target) -> bool {
-    let is_labelled = |kind| (labels::POLICY.looks_at)(config).contains(&kind);
-    (!matches!(target, Target::Image(_)) || is_labelled(Kind::Image))
-        && (!matches!(target, Target::Address(_)) || is_labelled(Kind::Address))
+    let Target::Dependent(name) = target else { return true };
+    !name.kind.spec().is_optional || config.labels.iter().any(|rule| rule.is_for(Kind::Dependent(name.kind)))
 }
 
 fn is_asked_for(config: &Config, request: &Request, policy: PolicyName) -> bool {
@@ -122,9 +121,9 @@ impl Context<'_> {
     }
 
     fn kinds_looked_at(&self) -> BTreeSet<Kind> {
-        // Labels and schedules can be taken back when the file has no rule for disks any more.
-        let taken_back = self.request.work.takes_back().then_some(Kind::Disk);
-        self.policies().flat_map(|policy| (policy.looks_at)(self.config)).chain(taken_back).collect()
+        // Labels and schedules can be reversed when the file has no rule for disks any more.
+        let reversed = self.request.work.is_reversal().then_some(Kind::Disk);
+        self.policies().flat_map(|policy| (policy.looks_at)(self.config)).chain(reversed).collect()
     }
 }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::{
-    config::{CmekRule, Config, LabelRule},
-    model::{KeyName, PolicyName},
+    config::{CmekRule, Config, Kind},
+    model::{DependentKind, KeyName, PolicyName},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -30,27 +30,26 @@ impl Permission {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Feature {
-    Addresses,
-    Images,
-    Snapshots,
     KeyWildcard,
     GrantTo,
     /// `rewrap`, or `migrate_from`.
     RewrapOrMigrate,
+    /// A label rule's setting for the kind whose collection has this name.
+    #[serde(untagged)]
+    Labelling(&'static str),
 }
 
 impl Feature {
     /// The names of the rules that use it.
     fn users(self, config: &Config) -> Vec<&str> {
-        let labels = |uses: fn(&LabelRule) -> bool| {
-            config.labels.iter().filter(|it| uses(it)).map(|it| it.name.as_str()).collect()
-        };
         let cmek =
             |uses: fn(&CmekRule) -> bool| config.cmek.iter().filter(|it| uses(it)).map(|it| it.name.as_str()).collect();
         match self {
-            Self::Addresses => labels(|rule| rule.addresses),
-            Self::Images => labels(|rule| rule.images),
-            Self::Snapshots => labels(|rule| rule.snapshots),
+            Self::Labelling(collection) => {
+                let kind = DependentKind::of_collection(collection).map(Kind::Dependent);
+                let rules = config.labels.iter().filter(|rule| kind.is_some_and(|kind| rule.is_for(kind)));
+                rules.map(|rule| rule.name.as_str()).collect()
+            }
             Self::KeyWildcard => cmek(|rule| rule.key.is_wildcard()),
             Self::GrantTo => cmek(|rule| !rule.grant_to.is_empty()),
             Self::RewrapOrMigrate => cmek(|rule| rule.rewrap || !rule.migrate_from.is_empty()),
@@ -117,14 +116,15 @@ const OPERATIONS: &[Permission] = &[
 /// Every policy, with all that it needs to run alone.
 pub fn permissions() -> impl Iterator<Item = (PolicyName, BTreeSet<Permission>)> {
     super::POLICIES.iter().map(|policy| {
-        let compute_writes = policy.permissions.iter().filter(|it| it.write && it.on == GrantedOn::Scope);
+        let own = (policy.permissions)();
+        let compute_writes = own.iter().filter(|it| it.write && it.on == GrantedOn::Scope);
         let mut settings: BTreeSet<_> = compute_writes.map(|it| it.only_with).collect();
         if settings.contains(&None) {
             settings = [None].into();
         }
         let operations =
             settings.into_iter().flat_map(|only_with| OPERATIONS.iter().map(move |it| Permission { only_with, ..*it }));
-        (policy.name, DISCOVERY.iter().chain(policy.permissions).copied().chain(operations).collect())
+        (policy.name, DISCOVERY.iter().copied().chain(own).chain(operations).collect())
     })
 }
 

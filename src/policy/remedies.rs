@@ -77,7 +77,7 @@ impl Subject<'_> {
     fn flags(&self) -> String {
         let located = format!("--location={} --project={}", self.place(), self.project);
         match self.kind {
-            Kind::Instance | Kind::Disk | Kind::Snapshot | Kind::Image | Kind::Address | Kind::InstanceGroup => {
+            Kind::Instance | Kind::Disk | Kind::Dependent(_) | Kind::InstanceGroup => {
                 compute_flags(self.project, &self.location)
             }
             Kind::Cluster => located,

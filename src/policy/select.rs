@@ -6,8 +6,8 @@ use super::{Context, scope};
 use crate::{
     config::{Facts, Kind, Resource, Selector},
     model::{
-        Cluster, Collection, ComputeRef, Disk, GroupRef, Image, Instance, InstanceRef, Key, Labels, Location, Manager,
-        Pool, ProjectId, Raw, Read, ReservedAddress, Seen, Snapshot, has_gke_label, if_exists, is_named_like_gke_group,
+        Cluster, Collection, ComputeRef, Dependent, Disk, GroupRef, Instance, InstanceRef, Key, Labels, Location,
+        Manager, Pool, ProjectId, Raw, Read, Seen, has_gke_label, if_exists, is_named_like_gke_group,
     },
 };
 
@@ -46,16 +46,7 @@ impl<'a> Subject<'a> {
         labels: &'a Labels,
         raw: &'a Raw,
     ) -> Self {
-        let gke = match kind {
-            Kind::Cluster | Kind::NodePool => true,
-            Kind::Instance
-            | Kind::Disk
-            | Kind::Snapshot
-            | Kind::Image
-            | Kind::Address
-            | Kind::InstanceGroup
-            | Kind::Key => has_gke_label(labels),
-        };
+        let gke = matches!(kind, Kind::Cluster | Kind::NodePool) || has_gke_label(labels);
         let (labels, resource) = (Cow::Borrowed(labels), Resource::new(raw));
         Self { kind, name, parent: "", project, location, labels, gke, boot: false, vm: None, resource }
     }
@@ -72,16 +63,8 @@ impl<'a> Subject<'a> {
         Self::compute(Kind::Disk, &disk.name, &disk.labels, &disk.raw)
     }
 
-    pub fn snapshot(snapshot: &'a Snapshot) -> Self {
-        Self::compute(Kind::Snapshot, &snapshot.name, &snapshot.labels, &snapshot.raw)
-    }
-
-    pub fn image(image: &'a Image) -> Self {
-        Self::compute(Kind::Image, &image.name, &image.labels, &image.raw)
-    }
-
-    pub fn address(address: &'a ReservedAddress) -> Self {
-        Self::compute(Kind::Address, &address.name, &address.labels, &address.raw)
+    pub fn dependent(dependent: &'a Dependent) -> Self {
+        Self::compute(Kind::Dependent(dependent.name.kind), &dependent.name, &dependent.labels, &dependent.raw)
     }
 
     pub fn manager(manager: &'a Manager) -> Self {

@@ -52,9 +52,7 @@ impl Survey {
         let Discovered {
             vms,
             disks,
-            snapshots,
-            images,
-            addresses,
+            dependents,
             managers,
             clusters,
             pools,
@@ -65,19 +63,15 @@ impl Survey {
         } = discover(cx, &mut remarks);
         let kinds = cx.kinds_looked_at();
         let mut disk_units = BTreeMap::new();
-        if kinds.contains(&Kind::Disk) || kinds.contains(&Kind::Snapshot) {
+        if kinds.contains(&Kind::Disk) || kinds.contains(&Kind::SNAPSHOT) {
             let unit =
                 |(disk, found_on): (DiskRef, _)| (disk.clone(), Unit { found_on, ..Unit::new(Target::Disk(disk)) });
             disk_units.extend(disks.into_iter().map(unit));
         }
         let mut units = Vec::new();
-        let snapshots = snapshots.into_iter().map(|name| {
-            (cx.view.snapshot(&name).ok().and_then(|snapshot| snapshot.source.as_ref()), Target::Snapshot(name))
-        });
-        let images = images
-            .into_iter()
-            .map(|name| (cx.view.image(&name).ok().and_then(|image| image.source.as_ref()), Target::Image(name)));
-        for (source, copy) in snapshots.chain(images) {
+        for name in dependents {
+            let source = name.kind.follows_disk().then(|| cx.view.dependent(&name).ok()?.source_disk()).flatten();
+            let copy = Target::Dependent(name);
             match source.and_then(|source| disk_units.get_mut(&source.name)) {
                 Some(disk) => disk.copies.push(copy),
                 None => units.push(Unit::new(copy)),
@@ -90,7 +84,6 @@ impl Survey {
                 units.push(Unit { held_names, ..Unit::new(Target::Instance(vm)) });
             }
         }
-        units.extend(addresses.into_iter().map(Target::Address).map(Unit::new));
         units.extend(managers.into_iter().map(Target::Manager).map(Unit::new));
         units.extend(clusters.into_iter().map(Target::Cluster).map(Unit::new));
         units.extend(pools.into_iter().map(Target::Pool).map(Unit::new));
@@ -151,9 +144,7 @@ impl<'s> Window<'s> {
                         found.vms.insert(vm);
                     }
                     Target::Disk(disk) => _ = found.disks.insert(disk, unit.found_on.clone()),
-                    Target::Snapshot(snapshot) => _ = found.snapshots.insert(snapshot),
-                    Target::Image(image) => _ = found.images.insert(image),
-                    Target::Address(address) => _ = found.addresses.insert(address),
+                    Target::Dependent(name) => _ = found.dependents.insert(name),
                     Target::Manager(manager) => _ = found.managers.insert(manager),
                     Target::Cluster(cluster) => _ = found.clusters.insert(cluster),
                     Target::Pool(pool) => _ = found.pools.insert(pool),

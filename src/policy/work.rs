@@ -69,8 +69,8 @@ impl Work {
         }
     }
 
-    /// Whether it takes back what rules did, in place of applying the file's rules.
-    pub fn takes_back(&self) -> bool {
+    /// Whether it reverses what rules did, in place of applying the file's rules.
+    pub fn is_reversal(&self) -> bool {
         matches!(self, Self::Undo { .. } | Self::Retire { .. })
     }
 
@@ -84,8 +84,7 @@ impl Work {
             Self::Target(target) | Self::Migrate(target) => match target {
                 Target::Manager(_) | Target::Group(_) | Target::Cluster(_) | Target::Pool(_) => true,
                 Target::Project(_) | Target::Folder(_) => true,
-                Target::Instance(_) | Target::Disk(_) | Target::Snapshot(_) | Target::Key(_) => false,
-                Target::Image(_) | Target::Address(_) => false,
+                Target::Instance(_) | Target::Disk(_) | Target::Dependent(_) | Target::Key(_) => false,
             },
         }
     }

@@ -9,8 +9,8 @@ use serde::Serialize;
 use crate::{
     engine::{CONCURRENT_PROJECTS, Engine},
     model::{
-        Absent, Encryption, Failure, FailureKind, KeyName, Listed, Location, ProjectId, Seen, Target, VersionState,
-        View,
+        Absent, DependentKind, Encryption, Failure, FailureKind, KeyName, Listed, Location, ProjectId, Seen, Target,
+        VersionState, View,
     },
     policy::scope,
 };
@@ -142,12 +142,12 @@ impl Spellings {
         let region_of_key = Some(self.0[0].location()).filter(|location| location.contains('-'));
         let regions = disks.iter().map(|disk| disk.name.location.widened());
         let regions = regions.chain(region_of_key.map(|region| Location::Region(region.into())));
-        for location in regions.chain([Location::Global]).collect::<BTreeSet<_>>() {
-            let snapshots = uses.items(project, view.snapshots(project, &location));
-            stored.extend(snapshots.iter().map(|it| (&*it.encryption, Target::Snapshot(it.name.clone()))));
+        for kind in DependentKind::all().filter(|kind| kind.spec().key_field.is_some()) {
+            for list in kind.lists(regions.clone()) {
+                let items = uses.items(project, view.dependents(&kind, project, &list));
+                stored.extend(items.iter().map(|it| (&*it.encryption, Target::Dependent(it.name.clone()))));
+            }
         }
-        let images = uses.items(project, view.images(project));
-        stored.extend(images.iter().map(|it| (&*it.encryption, Target::Image(it.name.clone()))));
         for (encryption, resource) in stored {
             if let Encryption::Kms(on) = encryption
                 && self.0.contains(&on.key)

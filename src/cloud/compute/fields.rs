@@ -10,12 +10,8 @@ use crate::model::{FieldsRead, Raw, Selection};
 /// What the file's selectors read of each kind of resource.
 #[derive(Debug, Default)]
 pub struct Needs {
-    pub instance: FieldsRead,
-    pub disk: FieldsRead,
-    pub snapshot: FieldsRead,
-    pub image: FieldsRead,
-    pub address: FieldsRead,
-    pub manager: FieldsRead,
+    /// By the name of the collection.
+    pub fields: BTreeMap<&'static str, FieldsRead>,
     /// The keys that are read of a project's metadata, for a resource of any kind.
     pub project_metadata: Selection,
 }
@@ -23,7 +19,7 @@ pub struct Needs {
 /// The fields of one kind of resource.
 pub struct Fields {
     /// What Steward itself reads, in the syntax of the `fields` parameter.
-    pub own: &'static [&'static str],
+    pub own: Vec<&'static str>,
     /// The others that a selector is likely to read, separated by spaces.
     pub others: &'static str,
 }

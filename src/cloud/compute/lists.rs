@@ -14,24 +14,16 @@ use crate::{
         Call, Cloud,
         client::{not_understood, parse},
     },
-    model::{Api, Collection, Failure, FailureKind, Listed, Location, ProjectId, is_rfc1035},
+    model::{Api, Collection, Dependent, DependentKind, Failure, FailureKind, Listed, Location, ProjectId, is_rfc1035},
 };
 
 #[derive(Deserialize)]
 struct AggregatedPage<'a> {
+    /// For each location, its resources under the name of their collection, and perhaps a `warning`.
     #[serde(default, borrow)]
-    items: BTreeMap<String, Scoped<'a>>,
+    items: BTreeMap<String, BTreeMap<String, &'a RawValue>>,
     #[serde(default)]
     unreachables: Vec<String>,
-    warning: Option<Warning>,
-}
-
-#[derive(Deserialize)]
-struct Scoped<'a> {
-    #[serde(default, borrow)]
-    #[serde(rename = "instances", alias = "disks", alias = "instanceGroups", alias = "instanceGroupManagers")]
-    #[serde(alias = "addresses")]
-    items: Vec<&'a RawValue>,
     warning: Option<Warning>,
 }
 
@@ -46,23 +38,17 @@ fn is_partial(warning: Option<&Warning>) -> bool {
 }
 
 /// A list that is being read.
-struct Gathering<'a, T> {
+struct Gathering<'a, T: FromWire> {
     call: &'a Call,
-    reader: Reader<'a>,
+    reader: Reader<'a, T::Collection>,
     items: Vec<Arc<T>>,
     unreachable: Vec<String>,
     not_understood: Vec<Arc<Failure>>,
 }
 
 impl<'a, T: FromWire> Gathering<'a, T> {
-    fn new(cloud: &'a Cloud, project: &'a ProjectId, call: &'a Call) -> Self {
-        Self {
-            call,
-            not_understood: Vec::new(),
-            reader: Reader::new(project, &cloud.needs),
-            items: Vec::new(),
-            unreachable: Vec::new(),
-        }
+    fn new(reader: Reader<'a, T::Collection>, call: &'a Call) -> Self {
+        Self { call, reader, items: Vec::new(), unreachable: Vec::new(), not_understood: Vec::new() }
     }
 
     fn add(&mut self, location: &Location, items: &[&RawValue]) {
@@ -74,7 +60,7 @@ impl<'a, T: FromWire> Gathering<'a, T> {
         }
     }
 
-    fn add_page(&mut self, page: AggregatedPage<'_>) {
+    fn add_page(&mut self, page: AggregatedPage<'_>) -> Result<(), Failure> {
         if is_partial(page.warning.as_ref()) {
             self.unreachable.push("some locations".into());
         }
@@ -85,49 +71,64 @@ impl<'a, T: FromWire> Gathering<'a, T> {
                 Some(("regions", region)) if is_rfc1035(region) => Location::Region(region.into()),
                 _ => Location::Global,
             };
-            if is_partial(scoped.warning.as_ref()) {
+            let field = |name: &str| scoped.get(name).map(|json| json.get().as_bytes());
+            if let Some(warning) = field("warning")
+                && is_partial(parse::<Option<Warning>>(self.call, warning)?.as_ref())
+            {
                 self.unreachable.push(scope);
             }
-            self.add(&location, &scoped.items);
+            if let Some(items) = field(self.reader.kind.collection().name) {
+                self.add(&location, &parse::<Vec<&RawValue>>(self.call, items)?);
+            }
         }
+        Ok(())
     }
 }
 
 impl Cloud {
-    pub(in crate::cloud) async fn aggregated<T: FromWire>(&self, project: &ProjectId) -> Result<Listed<T>, Failure> {
-        let collection = T::Collection::NAME;
+    pub(in crate::cloud) async fn aggregated<T: FromWire>(
+        &self,
+        kind: T::Collection,
+        project: &ProjectId,
+    ) -> Result<Listed<T>, Failure> {
+        let (collection, reader) = (kind.collection().name, Reader::new(kind, project, &self.needs));
         let path = format!("projects/{project}/aggregated/{collection}");
-        let mut call = Call::get(Api::Compute, T::LIST, Some(project), path).with("returnPartialSuccess", true);
-        if T::Collection::lives_in(&Location::Global) {
+        let mut call = Call::get(Api::Compute, kind.collection().aggregated_list, Some(project), path)
+            .with("returnPartialSuccess", true);
+        if kind.lives_in(&Location::Global) {
             call = call.with("includeAllScopes", true);
         }
-        if let Some(mask) = T::FIELDS.mask(T::fields_read(&self.needs)) {
+        if let Some(mask) = T::fields(kind).mask(&reader.selected) {
             let rest = "items/*/warning/code,warning/code,unreachables,nextPageToken";
             call = call.with("fields", format!("items/*/{collection}({mask}),{rest}"));
         }
-        let mut list = Gathering::new(self, project, &call);
-        let each = |body: &[u8]| parse(&call, body).map(|page| list.add_page(page));
+        let mut list = Gathering::<T>::new(reader, &call);
+        let each = |body: &[u8]| parse(&call, body).and_then(|page| list.add_page(page));
         self.sized_pages(&call, Some(T::FIRST_PAGE), each).await?;
         Ok(Listed::new(list.items, list.unreachable, list.not_understood))
     }
 
-    /// For the kinds that have no aggregated list: snapshots and images.
-    pub(in crate::cloud) async fn listed<T: FromWire>(
+    pub(in crate::cloud) async fn dependents(
         &self,
+        kind: DependentKind,
         project: &ProjectId,
         location: &Location,
-    ) -> Result<Listed<T>, Failure> {
-        let path = format!("projects/{project}/{location}/{}", T::Collection::NAME);
-        let mut call = Call::get(Api::Compute, T::LIST, Some(project), path);
-        if let Some(mask) = T::FIELDS.mask(T::fields_read(&self.needs)) {
+    ) -> Result<Listed<Dependent>, Failure> {
+        if kind.spec().is_aggregated {
+            return self.aggregated(kind, project).await;
+        }
+        let reader = Reader::new(kind, project, &self.needs);
+        let path = format!("projects/{project}/{location}/{}", kind.collection().name);
+        let mut call = Call::get(Api::Compute, kind.collection().list, Some(project), path);
+        if let Some(mask) = Dependent::fields(kind).mask(&reader.selected) {
             call = call.with("fields", format!("items({mask}),nextPageToken"));
         }
-        let (mut list, mut has_begun) = (Gathering::new(self, project, &call), false);
+        let (mut list, mut has_begun) = (Gathering::<Dependent>::new(reader, &call), false);
         let each = |body: &[u8]| {
             has_begun = true;
             parse(&call, body).map(|page: Page<&RawValue>| list.add(location, &page.items))
         };
-        if let Err(failure) = self.sized_pages(&call, Some(T::FIRST_PAGE), each).await {
+        if let Err(failure) = self.sized_pages(&call, Some(Dependent::FIRST_PAGE), each).await {
             // Regional snapshots are in Preview, and a project without them has none.
             let is_unknown_here = matches!(failure.kind, FailureKind::NotFound | FailureKind::Refused);
             if *location == Location::Global || has_begun || !is_unknown_here {

@@ -1,22 +1,24 @@
 //! Compute Engine's VMs, disks, snapshots, images, addresses and groups.
 
-mod addresses;
+mod dependents;
+mod disks;
 mod fields;
 mod lists;
-mod storage;
 mod wire;
+
+use std::net::IpAddr;
 
 pub use fields::Needs;
 use futures::{StreamExt, TryStreamExt};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
-use wire::{FromWire, Reader, in_project};
+use wire::{FromWire, Named, Reader, in_project};
 
 use super::{Call, Cloud, client::parse, operations::with_request_id};
 use crate::model::{
-    Api, ComputeRef, EncryptedRef, Failure, FailureKind, GroupRef, InstanceRef, KeyName, LabelledRef, Labels, Listed,
-    Location, ManagerRef, Memberships, Metadata, ProjectId,
+    Api, Collection, ComputeRef, DependentKind, DependentRef, Failure, FailureKind, GroupRef, Groups, InstanceRef,
+    KeyName, Labels, Listed, Location, ManagerRef, Memberships, Metadata, ProjectId, WritableRef,
 };
 
 #[derive(Deserialize)]
@@ -34,13 +36,14 @@ struct Member {
 
 impl Cloud {
     pub(super) async fn get_compute<T: FromWire>(&self, name: &ComputeRef<T::Collection>) -> Result<T, Failure> {
-        let mut call = Call::get(Api::Compute, T::GET, Some(&name.project), name);
-        if let Some(mask) = T::FIELDS.mask(T::fields_read(&self.needs)) {
+        let mut reader = Reader::new(name.kind, &name.project, &self.needs);
+        let mut call = Call::get(Api::Compute, name.kind.collection().get, Some(&name.project), name);
+        if let Some(mask) = T::fields(name.kind).mask(&reader.selected) {
             call = call.with("fields", mask);
         }
         let body = self.send(&call).await?;
         let json: &serde_json::value::RawValue = parse(&call, &body)?;
-        T::from_wire(&mut Reader::new(&name.project, &self.needs), &name.location, json.get())
+        T::from_wire(&mut reader, &name.location, json.get())
             .ok_or_else(|| call.failure(FailureKind::NotUnderstood, "the reply was not understood"))
     }
 
@@ -63,7 +66,7 @@ impl Cloud {
 
     /// Every group of a project with its members: what `referrers` gives, for all its VMs at once.
     pub(super) async fn memberships(&self, project: &ProjectId) -> Result<Memberships, Failure> {
-        let groups: Listed<GroupRef> = self.aggregated(project).await?;
+        let groups: Listed<GroupRef> = self.aggregated(Groups, project).await?;
         let members = async |group: GroupRef| match self.members(&group).await {
             Err(failure) if failure.kind == FailureKind::NotFound => Ok((group, Vec::new())),
             members => Ok((group, members?)),
@@ -73,7 +76,7 @@ impl Cloud {
         if !groups.unreachable.is_empty() {
             let call = Call::get(
                 Api::Compute,
-                GroupRef::LIST,
+                Groups.collection().aggregated_list,
                 Some(project),
                 format!("projects/{project}/aggregated/instanceGroups"),
             );
@@ -132,31 +135,35 @@ impl Cloud {
         Ok(Metadata(read.map(|item| (item.key.to_string(), item.value())).collect()))
     }
 
-    pub(super) async fn set_labels(&self, on: &LabelledRef, fingerprint: &str, labels: &Labels) -> Result<(), Failure> {
-        let name = match on {
-            LabelledRef::Disk(_) => "disks.setLabels",
-            LabelledRef::Snapshot(_) => "snapshots.setLabels",
-            LabelledRef::Image(_) => "images.setLabels",
-            LabelledRef::Address(_) => "addresses.setLabels",
-        };
+    /// An internal address can be reserved once in each network.
+    pub(super) async fn reservations(
+        &self,
+        project: &ProjectId,
+        region: &Location,
+        address: &IpAddr,
+    ) -> Result<Vec<DependentRef>, Failure> {
+        let call =
+            Call::get(Api::Compute, "addresses.list", Some(project), format!("projects/{project}/{region}/addresses"))
+                .with("filter", format!("address = \"{address}\""))
+                .with("fields", "items/name,nextPageToken");
+        let (reader, mut names) = (Reader::new(DependentKind::Address, project, &self.needs), Vec::new());
+        let each = |page: Page<Named>| names.extend(page.items.iter().filter_map(|it| reader.named(region, &it.name)));
+        self.pages(call, each).await?;
+        Ok(names)
+    }
+
+    pub(super) async fn set_labels(&self, on: &WritableRef, fingerprint: &str, labels: &Labels) -> Result<(), Failure> {
+        let name = on.collection().set_labels;
         let body = json!({"labels": labels, "labelFingerprint": fingerprint});
         let call =
             Call::get(Api::Compute, name, Some(on.project()), format!("{on}/setLabels")).write(Method::POST, &body);
-        let takes_no_id = match on {
-            LabelledRef::Disk(_) => false,
-            LabelledRef::Snapshot(ComputeRef { location, .. })
-            | LabelledRef::Image(ComputeRef { location, .. })
-            | LabelledRef::Address(ComputeRef { location, .. }) => *location == Location::Global,
-        };
+        let takes_no_id = matches!(on, WritableRef::Dependent(name) if name.location == Location::Global);
         self.operate(on.project(), if takes_no_id { call } else { with_request_id(call) }).await
     }
 
     /// With no key named, Compute re-wraps on the primary version of the present one.
-    pub(super) async fn update_kms_key(&self, on: &EncryptedRef, key: Option<&KeyName>) -> Result<(), Failure> {
-        let name = match on {
-            EncryptedRef::Disk(_) => "disks.updateKmsKey",
-            EncryptedRef::Snapshot(_) => "snapshots.updateKmsKey",
-        };
+    pub(super) async fn update_kms_key(&self, on: &WritableRef, key: Option<&KeyName>) -> Result<(), Failure> {
+        let name = on.collection().update_kms_key;
         let body = key.map_or(json!({}), |key| json!({"kmsKeyName": key}));
         let call =
             Call::get(Api::Compute, name, Some(on.project()), format!("{on}/updateKmsKey")).write(Method::POST, &body);

@@ -1,45 +1,64 @@
 //! Compute's JSON, read into the model: what all kinds share, and VMs and groups.
 
-use std::{borrow::Cow, net::IpAddr, sync::LazyLock};
+use std::{borrow::Cow, collections::HashSet, hash::Hash, net::IpAddr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{
-    fields::{Fields, Needs, kept},
-    storage::CommonValues,
-};
+use super::fields::{Fields, Needs, kept};
 use crate::{
     cloud::paging::LARGEST_PAGE,
     model::{
-        Attachment, Collection, ComputeRef, DiskRef, FieldsRead, GroupRef, Groups, Guest, Instance, Instances,
-        Interface, Labels, ListItem, Location, Manager, Managers, Power, ProjectId, is_number,
+        Attachment, Collection, ComputeRef, DiskRef, Encryption, FieldsRead, GroupRef, Groups, Guest, Instance,
+        Instances, Interface, Labels, ListItem, Location, Manager, Managers, Power, ProjectId, Source, is_number,
     },
 };
 
 pub trait FromWire: ListItem + Sized {
     type Collection: Collection;
-    const GET: &'static str;
-    const LIST: &'static str;
-    const FIELDS: Fields;
     /// The size of a list's first page, before the size of its items is known.
     const FIRST_PAGE: usize = LARGEST_PAGE;
 
-    fn fields_read(needs: &Needs) -> &FieldsRead;
-    fn from_wire(reader: &mut Reader<'_>, location: &Location, json: &str) -> Option<Self>;
+    fn fields(kind: Self::Collection) -> Fields;
+    fn from_wire(reader: &mut Reader<'_, Self::Collection>, location: &Location, json: &str) -> Option<Self>;
 }
 
 /// Reads the resources of one reply or one list.
-pub struct Reader<'a> {
+pub struct Reader<'a, C> {
+    pub kind: C,
     pub project: &'a ProjectId,
-    pub needs: &'a Needs,
+    /// What the file's selectors read of this kind.
+    pub selected: FieldsRead,
     pub common: CommonValues,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(project: &'a ProjectId, needs: &'a Needs) -> Self {
-        Self { project, needs, common: CommonValues::default() }
+impl<'a, C: Collection> Reader<'a, C> {
+    pub fn new(kind: C, project: &'a ProjectId, needs: &Needs) -> Self {
+        let selected = needs.fields.get(kind.collection().name).cloned().unwrap_or_default();
+        Self { kind, project, selected, common: CommonValues::default() }
     }
+
+    pub fn named(&self, location: &Location, name: &str) -> Option<ComputeRef<C>> {
+        ComputeRef::of(self.kind, self.project.clone(), location.clone(), name).ok()
+    }
+}
+
+/// The values that many items of one list have.
+#[derive(Default)]
+pub struct CommonValues {
+    pub labels: HashSet<Arc<Labels>>,
+    pub disk_types: HashSet<Arc<str>>,
+    pub fingerprints: HashSet<Arc<String>>,
+    pub encryptions: HashSet<Arc<Encryption>>,
+    pub sources: HashSet<Arc<Source>>,
+}
+
+/// The one copy of a value that many items have.
+pub fn shared<T: Hash + Eq + ?Sized>(seen: &mut HashSet<Arc<T>>, value: Arc<T>) -> Arc<T> {
+    seen.get(&value).cloned().unwrap_or_else(|| {
+        seen.insert(value.clone());
+        value
+    })
 }
 
 /// A link may spell its own project as a number; the model uses ids.
@@ -52,10 +71,6 @@ pub fn in_project<C>(mut name: ComputeRef<C>, project: &ProjectId) -> ComputeRef
 
 pub fn read<'a, T: Deserialize<'a>>(json: &'a str) -> Option<T> {
     serde_json::from_str(json).ok()
-}
-
-pub fn named<C: Collection>(project: &ProjectId, location: &Location, name: &str) -> Option<ComputeRef<C>> {
-    ComputeRef::new(project.clone(), location.clone(), name).ok()
 }
 
 /// These lists mostly hold one item, a parser leaves room for four, and a sweep keeps a whole project in memory.
@@ -164,40 +179,37 @@ impl From<WireInterface> for Interface {
 
 impl FromWire for Instance {
     type Collection = Instances;
-    const GET: &str = "instances.get";
-    const LIST: &str = "instances.aggregatedList";
-    const FIELDS: Fields = Fields {
-        own: &[
-            "name",
-            "id",
-            "status",
-            "machineType",
-            "hostname",
-            "labels",
-            "disks(source,boot,autoDelete,guestOsFeatures/type,licenses)",
-            "metadata/items",
-            "networkInterfaces(network,networkIP,ipv6Address,accessConfigs/natIP,ipv6AccessConfigs/externalIpv6)",
-        ],
-        others: "advancedMachineFeatures canIpForward confidentialInstanceConfig cpuPlatform creationTimestamp \
-            deletionProtection description guestAccelerators lastStartTimestamp lastStopTimestamp \
-            minCpuPlatform reservationAffinity resourcePolicies scheduling selfLink serviceAccounts \
-            shieldedInstanceConfig tags zone",
-    };
     /// A VM's metadata can be 512 KB.
     const FIRST_PAGE: usize = 128;
 
-    fn fields_read(needs: &Needs) -> &FieldsRead {
-        &needs.instance
+    fn fields(_: Self::Collection) -> Fields {
+        Fields {
+            own: vec![
+                "name",
+                "id",
+                "status",
+                "machineType",
+                "hostname",
+                "labels",
+                "disks(source,boot,autoDelete,guestOsFeatures/type,licenses)",
+                "metadata/items",
+                "networkInterfaces(network,networkIP,ipv6Address,accessConfigs/natIP,ipv6AccessConfigs/externalIpv6)",
+            ],
+            others: "advancedMachineFeatures canIpForward confidentialInstanceConfig cpuPlatform creationTimestamp \
+            deletionProtection description guestAccelerators lastStartTimestamp lastStopTimestamp \
+            minCpuPlatform reservationAffinity resourcePolicies scheduling selfLink serviceAccounts \
+            shieldedInstanceConfig tags zone",
+        }
     }
 
-    fn from_wire(reader: &mut Reader<'_>, location: &Location, json: &str) -> Option<Self> {
+    fn from_wire(reader: &mut Reader<'_, Self::Collection>, location: &Location, json: &str) -> Option<Self> {
         let project = reader.project;
         let wire: WireInstance<'_> = read(json)?;
         let attachment = |WireAttachment { source, boot, auto_delete, .. }| {
             Some(Attachment { disk: in_project(source?, project), boot, auto_delete })
         };
         Some(Self {
-            name: named(project, location, &wire.name)?,
+            name: reader.named(location, &wire.name)?,
             id: Some(wire.id).filter(|id| is_number(id))?,
             power: match wire.status.as_str() {
                 "RUNNING" => Power::Running,
@@ -216,14 +228,14 @@ impl FromWire for Instance {
                 .iter()
                 .find(|it| it.key == "created-by")
                 .and_then(|it| it.value().parse().ok()),
-            raw: kept(json, &reader.needs.instance, Some(wire.metadata))?,
+            raw: kept(json, &reader.selected, Some(wire.metadata))?,
         })
     }
 }
 
 #[derive(Deserialize)]
-struct Named {
-    name: String,
+pub struct Named {
+    pub name: String,
 }
 
 #[derive(Deserialize)]
@@ -235,43 +247,33 @@ struct WireManager {
 
 impl FromWire for Manager {
     type Collection = Managers;
-    const GET: &str = "instanceGroupManagers.get";
-    const LIST: &str = "instanceGroupManagers.aggregatedList";
-    const FIELDS: Fields = Fields {
-        own: &["name", "instanceTemplate"],
-        others: "autoHealingPolicies creationTimestamp description distributionPolicy selfLink \
-            statefulPolicy status targetSize updatePolicy versions",
-    };
 
-    fn fields_read(needs: &Needs) -> &FieldsRead {
-        &needs.manager
+    fn fields(_: Self::Collection) -> Fields {
+        Fields {
+            own: vec!["name", "instanceTemplate"],
+            others: "autoHealingPolicies creationTimestamp description distributionPolicy selfLink \
+            statefulPolicy status targetSize updatePolicy versions",
+        }
     }
 
-    fn from_wire(reader: &mut Reader<'_>, location: &Location, json: &str) -> Option<Self> {
-        let project = reader.project;
+    fn from_wire(reader: &mut Reader<'_, Self::Collection>, location: &Location, json: &str) -> Option<Self> {
         let wire: WireManager = read(json)?;
         Some(Self {
-            name: named(project, location, &wire.name)?,
+            name: reader.named(location, &wire.name)?,
             template: wire.instance_template.map(|link| last_segment(&link).into()),
-            raw: kept(json, &reader.needs.manager, None)?,
+            raw: kept(json, &reader.selected, None)?,
         })
     }
 }
 
 impl FromWire for GroupRef {
     type Collection = Groups;
-    const GET: &str = "instanceGroups.get";
-    const LIST: &str = "instanceGroups.aggregatedList";
-    const FIELDS: Fields = Fields { own: &["name"], others: "" };
 
-    /// No selector is applied to a group that has no manager.
-    fn fields_read(_: &Needs) -> &FieldsRead {
-        static NONE: LazyLock<FieldsRead> = LazyLock::new(FieldsRead::default);
-        &NONE
+    fn fields(_: Self::Collection) -> Fields {
+        Fields { own: vec!["name"], others: "" }
     }
 
-    fn from_wire(reader: &mut Reader<'_>, location: &Location, json: &str) -> Option<Self> {
-        let project = reader.project;
-        named(project, location, &read::<Named>(json)?.name)
+    fn from_wire(reader: &mut Reader<'_, Self::Collection>, location: &Location, json: &str) -> Option<Self> {
+        reader.named(location, &read::<Named>(json)?.name)
     }
 }

@@ -10,7 +10,7 @@ use crate::{
         At, Kind, LabelGlob, Mode, Name, Problem, Rollout, Selector,
         scalars::{LabelKey, not_blank},
     },
-    model::Labels,
+    model::{DependentKind, Labels},
 };
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -73,9 +73,9 @@ impl LabelRule {
     pub fn is_for(&self, kind: Kind) -> bool {
         match kind {
             Kind::Disk => true,
-            Kind::Snapshot => self.snapshots,
-            Kind::Image => self.images,
-            Kind::Address => self.addresses,
+            Kind::Dependent(DependentKind::Snapshot) => self.snapshots,
+            Kind::Dependent(DependentKind::Image) => self.images,
+            Kind::Dependent(DependentKind::Address) => self.addresses,
             Kind::Instance | Kind::InstanceGroup | Kind::NodePool | Kind::Cluster | Kind::Key => false,
         }
     }

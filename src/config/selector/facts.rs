@@ -12,26 +12,19 @@ use cel::common::{
 };
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value as Json, value::RawValue};
 
-use crate::model::{FieldsRead, Guest, Labels, Location, Metadata, Number, ProjectId, Raw, Selection};
+use crate::model::{DependentKind, FieldsRead, Guest, Labels, Location, Metadata, Number, ProjectId, Raw, Selection};
 
 type Value<'a> = Box<dyn Val + 'a>;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(from = "CheckKind")]
 pub enum Kind {
     Instance,
     Disk,
-    Snapshot,
-    // Only label rules look at these two, so a check cannot name them.
-    #[serde(skip_deserializing)]
-    #[schemars(skip)]
-    Image,
-    #[serde(skip_deserializing)]
-    #[schemars(skip)]
-    Address,
+    Dependent(DependentKind),
     /// A managed instance group.
     InstanceGroup,
     NodePool,
@@ -39,26 +32,47 @@ pub enum Kind {
     Key,
 }
 
+// The kinds that a check can name.
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename = "Kind", rename_all = "kebab-case")]
+pub enum CheckKind {
+    Instance,
+    Disk,
+    Snapshot,
+    /// A managed instance group.
+    InstanceGroup,
+    NodePool,
+    Cluster,
+    Key,
+}
+
+impl From<CheckKind> for Kind {
+    fn from(kind: CheckKind) -> Self {
+        match kind {
+            CheckKind::Instance => Self::Instance,
+            CheckKind::Disk => Self::Disk,
+            CheckKind::Snapshot => Self::SNAPSHOT,
+            CheckKind::InstanceGroup => Self::InstanceGroup,
+            CheckKind::NodePool => Self::NodePool,
+            CheckKind::Cluster => Self::Cluster,
+            CheckKind::Key => Self::Key,
+        }
+    }
+}
+
 impl Kind {
-    pub const ALL: [Self; 9] = [
-        Self::Instance,
-        Self::Disk,
-        Self::Snapshot,
-        Self::Image,
-        Self::Address,
-        Self::InstanceGroup,
-        Self::NodePool,
-        Self::Cluster,
-        Self::Key,
-    ];
+    pub const SNAPSHOT: Self = Self::Dependent(DependentKind::Snapshot);
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        let others = [Self::Instance, Self::Disk, Self::InstanceGroup, Self::NodePool, Self::Cluster, Self::Key];
+        others.into_iter().chain(DependentKind::all().map(Self::Dependent))
+    }
 
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Instance => "instance",
             Self::Disk => "disk",
-            Self::Snapshot => "snapshot",
-            Self::Image => "image",
-            Self::Address => "address",
+            Self::Dependent(kind) => kind.spec().name,
             Self::InstanceGroup => "instance-group",
             Self::NodePool => "node-pool",
             Self::Cluster => "cluster",

@@ -30,7 +30,7 @@ use cel::{
     },
     context::VariableResolver,
 };
-pub use facts::{Facts, Kind, Resource};
+pub use facts::{CheckKind, Facts, Kind, Resource};
 pub use findings::{FindingFacts, FindingSelector};
 pub(super) use pattern::Pattern;
 use runtime::{MAX_STEPS, RUNTIME, Runtime};

@@ -16,7 +16,7 @@ impl Selector {
         let mut seen = BTreeMap::new();
         for &variable in &self.usage.variables {
             let value = match variable {
-                "kind" => json!(facts.kind),
+                "kind" => json!(facts.kind.as_str()),
                 "name" => json!(facts.name),
                 "project" => json!(facts.project),
                 "zone" => json!(facts.location.zone().unwrap_or_default()),

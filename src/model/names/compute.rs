@@ -1,6 +1,6 @@
 //! The names of Compute resources, and their locations.
 
-use std::{fmt, marker::PhantomData, str::FromStr, sync::Arc};
+use std::{fmt, str::FromStr, sync::Arc};
 
 use super::{BadName, ProjectId, is_number, is_rfc1035, segments, serde_as_text};
 
@@ -49,42 +49,85 @@ impl fmt::Display for Location {
     }
 }
 
-/// A kind of Compute resource: its collection, and where one can live.
-pub trait Collection {
-    const NAME: &'static str;
-    const FORM: &'static str;
-    fn lives_in(location: &Location) -> bool;
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Level {
+    Global,
+    Region,
+    Zone,
+}
+
+/// What Compute calls one kind of resource and its methods, and where one can live.
+pub struct CollectionSpec {
+    /// In URLs, and as the key of an aggregated list.
+    pub name: &'static str,
+    pub levels: &'static [Level],
+    /// An example of a resource's name, for errors.
+    pub form: &'static str,
+    pub get: &'static str,
+    pub list: &'static str,
+    pub aggregated_list: &'static str,
+    pub set_labels: &'static str,
+    pub update_kms_key: &'static str,
+}
+
+/// A `CollectionSpec` from its name and levels. The first level is the usual one.
+macro_rules! collection {
+    (@path Global) => { "global" };
+    (@path Region) => { "regions/R" };
+    (@path Zone) => { "zones/Z" };
+    ($name:literal, $usual:ident $(| $other:ident)*) => {
+        CollectionSpec {
+            name: $name,
+            levels: &[Level::$usual $(, Level::$other)*],
+            form: concat!("projects/P/", collection!(@path $usual), "/", $name, "/N"),
+            get: concat!($name, ".get"),
+            list: concat!($name, ".list"),
+            aggregated_list: concat!($name, ".aggregatedList"),
+            set_labels: concat!($name, ".setLabels"),
+            update_kms_key: concat!($name, ".updateKmsKey"),
+        }
+    };
+}
+pub(crate) use collection;
+
+/// A kind of Compute resource, as a type of its own or as a row of the table of kinds.
+pub trait Collection: Copy + Send + Sync {
+    fn collection(self) -> &'static CollectionSpec;
+
+    fn lives_in(self, location: &Location) -> bool {
+        self.collection().levels.contains(&match location {
+            Location::Global => Level::Global,
+            Location::Region(_) => Level::Region,
+            Location::Zone(_) => Level::Zone,
+        })
+    }
 }
 
 /// The name of a Compute resource. Zonal, regional and global are one type with a location.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ComputeRef<C> {
+    pub kind: C,
     pub project: ProjectId,
     pub location: Location,
     name: Arc<str>,
-    collection: PhantomData<C>,
 }
 
 impl<C: Collection> ComputeRef<C> {
     /// Compute takes a resource's numeric id wherever it takes its name.
-    pub fn new(project: ProjectId, location: Location, name: &str) -> Result<Self, BadName> {
-        if C::lives_in(&location) && (is_rfc1035(name) || is_number(name)) {
-            Ok(Self { project, location, name: name.into(), collection: PhantomData })
+    pub fn of(kind: C, project: ProjectId, location: Location, name: &str) -> Result<Self, BadName> {
+        if kind.lives_in(&location) && (is_rfc1035(name) || is_number(name)) {
+            Ok(Self { kind, project, location, name: name.into() })
         } else {
-            Err(BadName::new(name, C::FORM))
+            Err(BadName::new(name, kind.collection().form))
         }
     }
 
     pub fn name(&self) -> &str {
         &self.name
     }
-}
 
-impl<C: Collection> FromStr for ComputeRef<C> {
-    type Err = BadName;
-
-    fn from_str(text: &str) -> Result<Self, BadName> {
-        let bad = || BadName::new(text, C::FORM);
+    pub fn parse(kind: C, text: &str) -> Result<Self, BadName> {
+        let bad = || BadName::new(text, kind.collection().form);
         let (project, location, collection, name) = match segments(text)[..] {
             ["projects", project, "global", collection, name] => (project, Location::Global, collection, name),
             ["projects", project, "zones", zone, collection, name] if is_rfc1035(zone) => {
@@ -95,62 +138,70 @@ impl<C: Collection> FromStr for ComputeRef<C> {
             }
             _ => return Err(bad()),
         };
-        if collection != C::NAME {
+        if collection != kind.collection().name {
             return Err(bad());
         }
-        Self::new(project.parse()?, location, name).map_err(|_| bad())
+        Self::of(kind, project.parse()?, location, name).map_err(|_| bad())
+    }
+}
+
+impl<C: Collection + Default> ComputeRef<C> {
+    pub fn new(project: ProjectId, location: Location, name: &str) -> Result<Self, BadName> {
+        Self::of(C::default(), project, location, name)
     }
 }
 
 impl<C: Collection> fmt::Display for ComputeRef<C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "projects/{}/{}/{}/{}", self.project, self.location, C::NAME, self.name)
+        write!(f, "projects/{}/{}/{}/{}", self.project, self.location, self.kind.collection().name, self.name)
     }
 }
 
 macro_rules! collections {
-    ($($alias:ident = $marker:ident, $name:literal, $form:literal, $lives_in:pat,)+) => {$(
-        #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum $marker {}
+    ($($alias:ident = $marker:ident, $name:literal, $($level:ident)|+;)+) => {$(
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $marker;
 
         impl Collection for $marker {
-            const NAME: &'static str = $name;
-            const FORM: &'static str = $form;
-
-            fn lives_in(location: &Location) -> bool {
-                matches!(location, $lives_in)
+            fn collection(self) -> &'static CollectionSpec {
+                &collection!($name, $($level)|+)
             }
         }
 
         pub type $alias = ComputeRef<$marker>;
+
+        impl FromStr for $alias {
+            type Err = BadName;
+
+            fn from_str(text: &str) -> Result<Self, BadName> {
+                Self::parse($marker, text)
+            }
+        }
+
         serde_as_text!($alias);
     )+};
 }
 
 collections! {
-    InstanceRef = Instances, "instances", "projects/P/zones/Z/instances/N", Location::Zone(_),
-    DiskRef = Disks, "disks", "projects/P/zones/Z/disks/N", Location::Zone(_) | Location::Region(_),
-    SnapshotRef = Snapshots, "snapshots", "projects/P/global/snapshots/N", Location::Global | Location::Region(_),
-    ImageRef = Images, "images", "projects/P/global/images/N", Location::Global,
-    AddressRef = Addresses, "addresses", "projects/P/regions/R/addresses/N", Location::Global | Location::Region(_),
-    ScheduleRef = Schedules, "resourcePolicies", "projects/P/regions/R/resourcePolicies/N", Location::Region(_),
-    NetworkRef = Networks, "networks", "projects/P/global/networks/N", Location::Global,
-    GroupRef = Groups, "instanceGroups", "projects/P/zones/Z/instanceGroups/N", Location::Zone(_) | Location::Region(_),
-    ManagerRef = Managers, "instanceGroupManagers", "projects/P/zones/Z/instanceGroupManagers/N",
-        Location::Zone(_) | Location::Region(_),
+    InstanceRef = Instances, "instances", Zone;
+    DiskRef = Disks, "disks", Zone | Region;
+    ScheduleRef = Schedules, "resourcePolicies", Region;
+    NetworkRef = Networks, "networks", Global;
+    GroupRef = Groups, "instanceGroups", Zone | Region;
+    ManagerRef = Managers, "instanceGroupManagers", Zone | Region;
 }
 
 impl GroupRef {
     /// The manager that this group would have: the two share a name and a location.
     pub fn manager(&self) -> ManagerRef {
         let Self { project, location, name, .. } = self.clone();
-        ComputeRef { project, location, name, collection: PhantomData }
+        ComputeRef { kind: Managers, project, location, name }
     }
 }
 
 impl ManagerRef {
     pub fn group(&self) -> GroupRef {
         let Self { project, location, name, .. } = self.clone();
-        ComputeRef { project, location, name, collection: PhantomData }
+        ComputeRef { kind: Groups, project, location, name }
     }
 }

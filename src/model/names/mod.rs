@@ -7,9 +7,10 @@ mod hierarchy;
 mod kms;
 mod pubsub;
 
+pub(super) use compute::collection;
 pub use compute::{
-    AddressRef, Addresses, Collection, ComputeRef, DiskRef, Disks, GroupRef, Groups, ImageRef, Images, InstanceRef,
-    Instances, Location, ManagerRef, Managers, NetworkRef, ScheduleRef, SnapshotRef, Snapshots,
+    Collection, CollectionSpec, ComputeRef, DiskRef, Disks, GroupRef, Groups, InstanceRef, Instances, Level, Location,
+    ManagerRef, Managers, NetworkRef, ScheduleRef,
 };
 pub use dns::ZoneRef;
 pub use gke::{ClusterRef, PoolRef};

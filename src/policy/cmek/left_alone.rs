@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use super::{key_of_sweep, unusable};
 use crate::{
     config::KeyTemplate,
-    model::{EncryptedRef, Encryption, FindingCode, KeyName, KeyUse, Plan, PolicyName, ProjectId, Reason, Seen, Skip},
+    model::{Encryption, FindingCode, KeyName, KeyUse, Plan, PolicyName, ProjectId, Reason, Seen, Skip, WritableRef},
     policy::{
         Context, Discovered, Work,
         recorder::{Objection, Recorder},
@@ -22,9 +22,9 @@ struct Passed {
 pub fn report(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {
     let (passed, earlier) = (passed_over(plan), plan.findings.len());
     let disks = discovered.disks.keys().filter_map(|name| cx.view.disk(name).ok());
-    let disks = disks.map(|disk| (EncryptedRef::Disk(disk.name.clone()), &disk.encryption));
-    let snapshots = discovered.snapshots.iter().filter_map(|name| cx.view.snapshot(name).ok());
-    let snapshots = snapshots.map(|snapshot| (EncryptedRef::Snapshot(snapshot.name.clone()), &*snapshot.encryption));
+    let disks = disks.map(|disk| (WritableRef::Disk(disk.name.clone()), &disk.encryption));
+    let snapshots = discovered.snapshots().filter_map(|name| cx.view.dependent(name).ok());
+    let snapshots = snapshots.map(|snapshot| (WritableRef::Dependent(snapshot.name.clone()), &*snapshot.encryption));
     for (name, encryption) in disks.chain(snapshots) {
         if let Encryption::Kms(on) = encryption
             && let Some(passed) = passed.get(&name.to_string())

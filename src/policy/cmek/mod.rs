@@ -27,22 +27,24 @@ use crate::{
 pub(super) const POLICY: Policy = Policy {
     name: PolicyName::Cmek,
     track: Track::Keys,
-    looks_at: |_| vec![Kind::Disk, Kind::Snapshot, Kind::Key, Kind::Cluster, Kind::NodePool],
+    looks_at: |_| vec![Kind::Disk, Kind::SNAPSHOT, Kind::Key, Kind::Cluster, Kind::NodePool],
     plan,
-    permissions: &[
-        GrantedOn::KeyProject.read("cloudkms.locations.list"),
-        GrantedOn::KeyProject.read("cloudkms.cryptoKeys.get"),
-        GrantedOn::KeyProject.read("cloudkms.cryptoKeys.list").only_with(Feature::KeyWildcard),
-        GrantedOn::KeyProject.read("cloudkms.cryptoKeys.getIamPolicy").only_with(Feature::GrantTo),
-        GrantedOn::KeyProject.read("cloudkms.cryptoKeyVersions.list"),
-        GrantedOn::KeyProject.read("resourcemanager.projects.get"),
-        // `rotate-key` works under every rule. It makes a version, and promoting that takes `update`.
-        GrantedOn::Key.write("cloudkms.cryptoKeyVersions.create"),
-        GrantedOn::Key.write("cloudkms.cryptoKeys.update"),
-        GrantedOn::Key.write("cloudkms.cryptoKeys.setIamPolicy").only_with(Feature::GrantTo),
-        GrantedOn::Scope.write("compute.disks.updateKmsKey").only_with(Feature::RewrapOrMigrate),
-        GrantedOn::Scope.write("compute.snapshots.updateKmsKey").only_with(Feature::RewrapOrMigrate),
-    ],
+    permissions: || {
+        vec![
+            GrantedOn::KeyProject.read("cloudkms.locations.list"),
+            GrantedOn::KeyProject.read("cloudkms.cryptoKeys.get"),
+            GrantedOn::KeyProject.read("cloudkms.cryptoKeys.list").only_with(Feature::KeyWildcard),
+            GrantedOn::KeyProject.read("cloudkms.cryptoKeys.getIamPolicy").only_with(Feature::GrantTo),
+            GrantedOn::KeyProject.read("cloudkms.cryptoKeyVersions.list"),
+            GrantedOn::KeyProject.read("resourcemanager.projects.get"),
+            // `rotate-key` works under every rule. It makes a version, and promoting that takes `update`.
+            GrantedOn::Key.write("cloudkms.cryptoKeyVersions.create"),
+            GrantedOn::Key.write("cloudkms.cryptoKeys.update"),
+            GrantedOn::Key.write("cloudkms.cryptoKeys.setIamPolicy").only_with(Feature::GrantTo),
+            GrantedOn::Scope.write("compute.disks.updateKmsKey").only_with(Feature::RewrapOrMigrate),
+            GrantedOn::Scope.write("compute.snapshots.updateKmsKey").only_with(Feature::RewrapOrMigrate),
+        ]
+    },
 };
 
 fn plan(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {

@@ -4,8 +4,8 @@ use super::{grants, hyperdisk, key_of_sweep, unusable};
 use crate::{
     config::{CmekRule, Selector},
     model::{
-        Absent, Action, AnswerRef, Change, EncryptedRef, Encryption, FindingCode, KeyName, KeyUse, Owner, Plan,
-        PolicyName, Read, Reason, Seen, Snapshot, Target, VersionState, if_exists,
+        Absent, Action, AnswerRef, Change, Dependent, Encryption, FindingCode, KeyName, KeyUse, Owner, Plan,
+        PolicyName, Read, Reason, Seen, Target, VersionState, WritableRef, if_exists,
     },
     policy::{
         Context, Discovered, Work,
@@ -22,7 +22,7 @@ const NOT_ON_AN_OLD_KEY: &str = "it is on no key that its rule migrates from";
 
 /// A disk, or a snapshot with the disk whose labels select it.
 struct Wrapped<'a> {
-    name: EncryptedRef,
+    name: WritableRef,
     encryption: &'a Encryption,
     /// The resource itself, as a selector sees it.
     subject: Subject<'a>,
@@ -31,18 +31,18 @@ struct Wrapped<'a> {
 
 pub fn plan(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {
     disks::for_each(cx, discovered, plan, PolicyName::Cmek, |disk, recorder| Wrapped::disk(disk).plan(cx, recorder));
-    for name in &discovered.snapshots {
+    for name in discovered.snapshots() {
         Recorder::about(plan, PolicyName::Cmek, name, |recorder| {
-            let snapshot = cx.view.snapshot(name)?;
+            let snapshot = cx.view.dependent(name)?;
             // A snapshot has its disk's key, so the finding on the disk speaks for it.
             if !matches!(*snapshot.encryption, Encryption::Kms(_)) {
                 recorder.skip(None, Reason::NotSelected, "it is on no Cloud KMS key");
                 return Ok(());
             }
             let disk = cx.source_disk(snapshot)?.map(|disk| DiskInUse::read(cx, disk)).transpose()?;
-            let ancestry = Ancestry::of_copy(Subject::snapshot(snapshot), disk.as_ref());
+            let ancestry = Ancestry::of_copy(Subject::dependent(snapshot), disk.as_ref());
             recorder.plan_under(cx.exemption(PolicyName::Cmek, &ancestry)?, |recorder| {
-                if !disks::is_ready(snapshot.readiness, Target::Snapshot(name.clone()), recorder) {
+                if !disks::is_ready(snapshot.readiness, Target::Dependent(name.clone()), recorder) {
                     return Ok(());
                 }
                 Wrapped::snapshot(snapshot, disk.as_ref()).plan(cx, recorder)
@@ -53,13 +53,13 @@ pub fn plan(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {
 
 impl<'a> Wrapped<'a> {
     fn disk(in_use: &'a DiskInUse<'a>) -> Self {
-        let name = EncryptedRef::Disk(in_use.disk.name.clone());
+        let name = WritableRef::Disk(in_use.disk.name.clone());
         Self { name, encryption: &in_use.disk.encryption, subject: Subject::disk(in_use.disk), disk: Some(in_use) }
     }
 
-    fn snapshot(snapshot: &'a Snapshot, disk: Option<&'a DiskInUse<'a>>) -> Self {
-        let name = EncryptedRef::Snapshot(snapshot.name.clone());
-        Self { name, encryption: &snapshot.encryption, subject: Subject::snapshot(snapshot), disk }
+    fn snapshot(snapshot: &'a Dependent, disk: Option<&'a DiskInUse<'a>>) -> Self {
+        let name = WritableRef::Dependent(snapshot.name.clone());
+        Self { name, encryption: &snapshot.encryption, subject: Subject::dependent(snapshot), disk }
     }
 
     fn test(&self, cx: &Context<'_>, selector: Option<&Selector>) -> Seen<Match> {
@@ -72,8 +72,8 @@ impl<'a> Wrapped<'a> {
     /// The disk, if it is the disk that is written to.
     fn as_disk(&self) -> Option<&DiskInUse<'_>> {
         match self.name {
-            EncryptedRef::Disk(_) => self.disk,
-            EncryptedRef::Snapshot(_) => None,
+            WritableRef::Disk(_) => self.disk,
+            WritableRef::Dependent(_) => None,
         }
     }
 

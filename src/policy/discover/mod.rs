@@ -10,8 +10,8 @@ use super::{Context, SharedKeys, Work, cmek, recorder::skip_absent, scope};
 use crate::{
     config::Kind,
     model::{
-        AddressRef, ClusterRef, DiskRef, DnsName, ImageRef, InstanceRef, KeyName, LabelledRef, ManagerRef, Plan,
-        PoolRef, Power, ProjectId, Reason, Seen, Skip, SnapshotRef, Standing, Target, ZoneRef,
+        ClusterRef, DependentKind, DependentRef, DiskRef, DnsName, InstanceRef, KeyName, ManagerRef, Plan, PoolRef,
+        Power, ProjectId, Reason, Seen, Skip, Standing, Target, ZoneRef,
     },
 };
 
@@ -21,9 +21,7 @@ pub struct Discovered {
     pub vms: BTreeSet<InstanceRef>,
     /// With each, the VM that it was found on.
     pub disks: BTreeMap<DiskRef, Option<InstanceRef>>,
-    pub snapshots: BTreeSet<SnapshotRef>,
-    pub images: BTreeSet<ImageRef>,
-    pub addresses: BTreeSet<AddressRef>,
+    pub dependents: BTreeSet<DependentRef>,
     pub managers: BTreeSet<ManagerRef>,
     pub clusters: BTreeSet<ClusterRef>,
     pub pools: BTreeSet<PoolRef>,
@@ -37,11 +35,8 @@ pub struct Discovered {
 }
 
 impl Discovered {
-    /// What can be labelled, but for the disks.
-    pub fn labelled_besides_disks(&self) -> impl Iterator<Item = LabelledRef> {
-        let snapshots = self.snapshots.iter().cloned().map(LabelledRef::Snapshot);
-        let images = self.images.iter().cloned().map(LabelledRef::Image);
-        snapshots.chain(images).chain(self.addresses.iter().cloned().map(LabelledRef::Address))
+    pub fn snapshots(&self) -> impl Iterator<Item = &DependentRef> {
+        self.dependents.iter().filter(|name| name.kind == DependentKind::Snapshot)
     }
 
     /// Some of the disks, and nothing else.
@@ -69,9 +64,7 @@ pub fn discover(cx: &Context<'_>, plan: &mut Plan) -> Discovered {
     for written in cx.so_far.written.iter().cloned() {
         match written {
             Target::Disk(disk) => _ = found.disks.entry(disk).or_default(),
-            Target::Snapshot(snapshot) => _ = found.snapshots.insert(snapshot),
-            Target::Image(image) => _ = found.images.insert(image),
-            Target::Address(address) => _ = found.addresses.insert(address),
+            Target::Dependent(name) => _ = found.dependents.insert(name),
             // Steward writes to none of these but keys, and a key stays where it was found.
             Target::Instance(_)
             | Target::Manager(_)

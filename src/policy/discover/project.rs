@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use super::Discovery;
 use crate::{
     config::Kind,
-    model::{Absent, Api, InstanceRef, Listed, Location, PolicyName, ProjectId, Reason, Seen, Target},
+    model::{Absent, Api, DependentKind, InstanceRef, Listed, Location, PolicyName, ProjectId, Reason, Seen, Target},
     policy::{SharedKeys, cmek, dns},
 };
 
@@ -15,15 +15,10 @@ impl<'a> Discovery<'a> {
             return self.prune(project);
         }
         let mut kinds = self.kinds.clone();
-        // A snapshot or an image is judged with its disk, a disk or an address with its VMs, and a cluster's list has
-        // its pools.
-        for (kind, needs) in [
-            (Kind::Snapshot, Kind::Disk),
-            (Kind::Image, Kind::Disk),
-            (Kind::Disk, Kind::Instance),
-            (Kind::Address, Kind::Instance),
-            (Kind::NodePool, Kind::Cluster),
-        ] {
+        // A resource is judged with the disk or the VMs that it follows, and a cluster's list has its pools.
+        let source = |kind: DependentKind| if kind.follows_disk() { Kind::Disk } else { Kind::Instance };
+        let dependents = DependentKind::all().map(|kind| (Kind::Dependent(kind), source(kind)));
+        for (kind, needs) in dependents.chain([(Kind::Disk, Kind::Instance), (Kind::NodePool, Kind::Cluster)]) {
             if kinds.contains(&kind) {
                 kinds.insert(needs);
             }
@@ -38,7 +33,7 @@ impl<'a> Discovery<'a> {
     }
 
     pub(super) fn migrate(&mut self, project: &ProjectId) -> Seen<()> {
-        self.kinds.retain(|kind| matches!(kind, Kind::Disk | Kind::Snapshot));
+        self.kinds.retain(|kind| matches!(*kind, Kind::Disk | Kind::SNAPSHOT));
         self.sweep(project, SharedKeys::DoneAlready)
     }
 
@@ -61,30 +56,7 @@ impl<'a> Discovery<'a> {
                 let listed = self.items(project, Api::Compute, disks?).iter().map(|disk| (disk.name.clone(), None));
                 self.found.disks = listed.chain(attached).collect();
             }
-            Kind::Snapshot => {
-                view.instances(project).and(view.disks(project))?;
-                // Regional snapshots have no aggregated list, so they are looked for where the project has disks.
-                let regions = self.found.disks.keys().map(|disk| disk.location.widened());
-                for location in regions.chain([Location::Global]).collect::<BTreeSet<_>>() {
-                    self.attempt(&Target::Project(project.clone()), |discovery| {
-                        let snapshots = discovery.items(project, Api::Compute, view.snapshots(project, &location)?);
-                        discovery.found.snapshots.extend(snapshots.iter().map(|snapshot| snapshot.name.clone()));
-                        Ok(())
-                    });
-                }
-            }
-            Kind::Image => {
-                let images = view.images(project);
-                view.instances(project).and(view.disks(project))?;
-                let images = self.items(project, Api::Compute, images?);
-                self.found.images.extend(images.iter().map(|image| image.name.clone()));
-            }
-            Kind::Address => {
-                let addresses = view.addresses(project);
-                view.instances(project)?;
-                let addresses = self.items(project, Api::Compute, addresses?);
-                self.found.addresses.extend(addresses.iter().map(|address| address.name.clone()));
-            }
+            Kind::Dependent(kind) => self.list_dependents(kind, project)?,
             Kind::InstanceGroup => {
                 let managers = self.items(project, Api::Compute, view.managers(project)?);
                 self.found.managers.extend(managers.iter().map(|manager| manager.name.clone()));
@@ -103,6 +75,25 @@ impl<'a> Discovery<'a> {
                     self.found.keys.extend(cmek::ring_keys_in_use(self.cx, project));
                 }
             }
+        }
+        Ok(())
+    }
+
+    fn list_dependents(&mut self, kind: DependentKind, project: &ProjectId) -> Seen<()> {
+        let view = self.cx.view;
+        if kind.has_one_list() {
+            // It need not wait for the disks.
+            _ = view.dependents(&kind, project, &Location::Global);
+        }
+        let disks = kind.follows_disk().then(|| view.disks(project));
+        view.instances(project).and(disks.transpose())?;
+        // Without an aggregated list, regional ones are looked for where the project has disks.
+        for list in kind.lists(self.found.disks.keys().map(|disk| disk.location.widened())) {
+            self.attempt(&Target::Project(project.clone()), |discovery| {
+                let items = discovery.items(project, Api::Compute, view.dependents(&kind, project, &list)?);
+                discovery.found.dependents.extend(items.iter().map(|item| item.name.clone()));
+                Ok(())
+            });
         }
         Ok(())
     }

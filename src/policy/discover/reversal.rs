@@ -1,17 +1,15 @@
 //! The resources that `undo` and `retire` look at, which the file's rules have no say in.
 
 use super::Discovery;
-use crate::model::{Api, LabelledRef, ProjectId, Reversals, Seen, Track};
+use crate::model::{Api, ProjectId, Reversals, Seen, Track, WritableRef};
 
 impl Discovery<'_> {
     pub(super) fn undo(&mut self, reversals: &Reversals) -> Seen<()> {
         self.found.disks.extend(reversals.attachments.keys().map(|disk| (disk.clone(), None)));
         for resource in reversals.labels.keys().cloned() {
             match resource {
-                LabelledRef::Disk(disk) => _ = self.found.disks.insert(disk, None),
-                LabelledRef::Snapshot(snapshot) => _ = self.found.snapshots.insert(snapshot),
-                LabelledRef::Image(image) => _ = self.found.images.insert(image),
-                LabelledRef::Address(address) => _ = self.found.addresses.insert(address),
+                WritableRef::Disk(disk) => _ = self.found.disks.insert(disk, None),
+                WritableRef::Dependent(name) => _ = self.found.dependents.insert(name),
             }
         }
         Ok(())

@@ -4,8 +4,8 @@ use super::Discovery;
 use crate::{
     config::Kind,
     model::{
-        Absent, Api, Cluster, InstanceRef, ManagerRef, PoolRef, ProjectId, Reason, Seen, Target, all_seen, if_exists,
-        is_number,
+        Absent, Api, Cluster, DependentKind, InstanceRef, Location, ManagerRef, PoolRef, ProjectId, Reason, Seen,
+        Target, all_seen, if_exists, is_number,
     },
     policy::{SharedKeys, Work, is_followed},
 };
@@ -18,26 +18,18 @@ impl Discovery<'_> {
             Target::Instance(vm) if is_number(vm.name()) => self.vm_with_addresses(&view.instance(vm)?.name)?,
             Target::Instance(vm) => self.vm_with_addresses(vm)?,
             Target::Disk(disk) => _ = self.found.disks.insert(view.disk(disk)?.name.clone(), None),
-            Target::Snapshot(snapshot) => {
-                let snapshot = view.snapshot(snapshot)?;
-                self.found.snapshots.insert(snapshot.name.clone());
-                if let (Work::Target(_), Some(disk)) = (&self.cx.request.work, self.cx.source_disk(snapshot)?) {
+            Target::Dependent(_) if !is_followed(self.cx.config, target) => {
+                self.skip(target, Reason::NotSelected, "no rule is about this kind of resource");
+            }
+            // Another track has it.
+            Target::Dependent(name) if name.kind.spec().is_optional && !self.looks_at(name.kind) => {}
+            Target::Dependent(name) => {
+                let dependent = view.dependent(name)?;
+                self.found.dependents.insert(dependent.name.clone());
+                if let (Work::Target(_), Some(disk)) = (&self.cx.request.work, self.cx.source_disk(dependent)?) {
                     self.found.disks.insert(disk.name.clone(), None);
                 }
             }
-            Target::Image(_) | Target::Address(_) if !is_followed(self.cx.config, target) => {
-                self.skip(target, Reason::NotSelected, "no rule is about this kind of resource");
-            }
-            Target::Image(image) if self.kinds.contains(&Kind::Image) => {
-                let image = view.image(image)?;
-                self.found.images.insert(image.name.clone());
-                self.found.disks.extend(self.cx.source_disk(image)?.map(|disk| (disk.name.clone(), None)));
-            }
-            Target::Address(address) if self.kinds.contains(&Kind::Address) => {
-                self.found.addresses.insert(view.address(address)?.name.clone());
-            }
-            // Another track has them.
-            Target::Image(_) | Target::Address(_) => {}
             Target::Manager(manager) => self.groups(target, std::slice::from_ref(manager))?,
             Target::Group(group) => self.members(target, view.members(group)?.iter().collect()),
             Target::Cluster(name) => self.gke(target, view.cluster(name)?, None)?,
@@ -51,23 +43,31 @@ impl Discovery<'_> {
         Ok(())
     }
 
+    fn looks_at(&self, kind: DependentKind) -> bool {
+        self.kinds.contains(&Kind::Dependent(kind))
+    }
+
     fn vm_with_addresses(&mut self, name: &InstanceRef) -> Seen<()> {
         self.vm(name)?;
-        if self.kinds.contains(&Kind::Address) {
+        if self.looks_at(DependentKind::Address) {
             let (view, region) = (self.cx.view, name.location.widened());
             // An IPv6 address has several spellings, so a filter cannot be trusted to find it.
             let addresses = view.instance(name)?.addresses().filter(|address| address.is_ipv4());
             let reserved = all_seen(addresses.map(|address| view.reservations(&name.project, &region, address)))?;
-            self.found.addresses.extend(reserved.into_iter().flatten().cloned());
+            self.found.dependents.extend(reserved.into_iter().flatten().cloned());
         }
         Ok(())
     }
 
     /// The addresses of all the VMs that have been found, from one list.
     fn addresses_of_members(&mut self, project: &ProjectId) -> Seen<()> {
-        let all = self.items(project, Api::Compute, self.cx.view.addresses(project)?);
-        let used = all.iter().filter(|address| address.vm.as_ref().is_some_and(|vm| self.found.vms.contains(vm)));
-        self.found.addresses.extend(used.map(|address| address.name.clone()));
+        let all = self.items(
+            project,
+            Api::Compute,
+            self.cx.view.dependents(&DependentKind::Address, project, &Location::Global)?,
+        );
+        let used = all.iter().filter(|address| address.vm().is_some_and(|vm| self.found.vms.contains(vm)));
+        self.found.dependents.extend(used.map(|address| address.name.clone()));
         Ok(())
     }
 
@@ -91,7 +91,7 @@ impl Discovery<'_> {
         for vm in members.into_iter().filter(|vm| Some(&vm.project) == target.project()) {
             self.attempt(&Target::Instance(vm.clone()), |discovery| discovery.vm(vm));
         }
-        if let Some(project) = target.project().filter(|_| self.kinds.contains(&Kind::Address)) {
+        if let Some(project) = target.project().filter(|_| self.looks_at(DependentKind::Address)) {
             self.attempt(target, |discovery| discovery.addresses_of_members(project));
         }
     }

@@ -37,15 +37,17 @@ pub(super) const POLICY: Policy = Policy {
     track: Track::Dns,
     looks_at: |_| vec![Kind::Instance],
     plan,
-    permissions: &[
-        GrantedOn::Zone.read("dns.managedZones.get"),
-        GrantedOn::Zone.read("dns.resourceRecordSets.list"),
-        GrantedOn::Zone.write("dns.changes.create"),
-        GrantedOn::Zone.write("dns.changes.get"),
-        GrantedOn::Zone.write("dns.resourceRecordSets.create"),
-        GrantedOn::Zone.write("dns.resourceRecordSets.update"),
-        GrantedOn::Zone.write("dns.resourceRecordSets.delete"),
-    ],
+    permissions: || {
+        vec![
+            GrantedOn::Zone.read("dns.managedZones.get"),
+            GrantedOn::Zone.read("dns.resourceRecordSets.list"),
+            GrantedOn::Zone.write("dns.changes.create"),
+            GrantedOn::Zone.write("dns.changes.get"),
+            GrantedOn::Zone.write("dns.resourceRecordSets.create"),
+            GrantedOn::Zone.write("dns.resourceRecordSets.update"),
+            GrantedOn::Zone.write("dns.resourceRecordSets.delete"),
+        ]
+    },
 };
 
 /// What happens at one name.

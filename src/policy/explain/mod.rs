@@ -84,9 +84,7 @@ pub fn explain(cx: &Context<'_>, target: &Target) -> Reasoning {
     let own_name = match &target {
         Target::Instance(_) => found.vms.first().cloned().map(Target::Instance),
         Target::Disk(_) => found.disks.keys().next().cloned().map(Target::Disk),
-        Target::Snapshot(_) => found.snapshots.first().cloned().map(Target::Snapshot),
-        Target::Image(_) => found.images.first().cloned().map(Target::Image),
-        Target::Address(_) => found.addresses.first().cloned().map(Target::Address),
+        Target::Dependent(_) => found.dependents.first().cloned().map(Target::Dependent),
         Target::Manager(_)
         | Target::Group(_)
         | Target::Cluster(_)
@@ -96,7 +94,7 @@ pub fn explain(cx: &Context<'_>, target: &Target) -> Reasoning {
         | Target::Folder(_) => None,
     };
     target = own_name.unwrap_or(target);
-    let has_disks = matches!(target, Target::Instance(_) | Target::Snapshot(_) | Target::Image(_));
+    let has_disks = matches!(target, Target::Instance(_) | Target::Dependent(_));
     let disks = found.disks.into_keys().filter(|_| has_disks).map(Target::Disk);
     let about = |resource: Target| {
         let mut rules = rules::about(cx, &resource).unwrap_or_default();

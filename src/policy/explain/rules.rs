@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{Evaluation, RuleReasoning};
 use crate::{
     config::{At, LabelRule, Name, Selector},
-    model::{KeyName, LabelledRef, Plan, PolicyName, Seen, Target, if_exists},
+    model::{DependentKind, KeyName, Plan, PolicyName, Seen, Target, if_exists},
     policy::{
         Context,
         disks::DiskInUse,
@@ -35,22 +35,23 @@ pub fn about(cx: &Context<'_>, resource: &Target) -> Seen<Vec<RuleReasoning>> {
         Target::Disk(name) => {
             let disk = DiskInUse::read(cx, view.disk(name)?)?;
             let on = On::Disk(&disk);
-            let mut rules = labels(cx, LabelledRef::Disk(name.clone()))?;
+            let mut rules = labels(cx, &Receiver::disk(disk.clone()));
             rules.extend(config.snapshots.iter().map(|it| tried(cx, PolicyName::Snapshots, &it.name, &it.when, on)));
             rules.extend(cmek(on));
             (rules, disk.subject())
         }
-        Target::Snapshot(name) => {
-            let snapshot = view.snapshot(name)?;
+        Target::Dependent(_) if !is_followed(config, resource) => return Ok(Vec::new()),
+        Target::Dependent(name) if name.kind != DependentKind::Snapshot => {
+            return Ok(labels(cx, &Receiver::dependent(cx, name)?));
+        }
+        Target::Dependent(name) => {
+            let snapshot = view.dependent(name)?;
             let disk = cx.source_disk(snapshot)?.map(|disk| DiskInUse::read(cx, disk)).transpose()?;
-            let subject = Subject::snapshot(snapshot);
-            let mut rules = labels(cx, LabelledRef::Snapshot(name.clone()))?;
+            let subject = Subject::dependent(snapshot);
+            let mut rules = labels(cx, &Receiver::dependent(cx, name)?);
             rules.extend(cmek(disk.as_ref().map_or(On::Subject(&subject), On::Disk)));
             (rules, subject)
         }
-        Target::Image(_) | Target::Address(_) if !is_followed(config, resource) => return Ok(Vec::new()),
-        Target::Image(name) => return labels(cx, LabelledRef::Image(name.clone())),
-        Target::Address(name) => return labels(cx, LabelledRef::Address(name.clone())),
         Target::Cluster(name) => {
             let subject = Subject::cluster(view.cluster(name)?);
             (cmek(On::Subject(&subject)), subject)
@@ -145,10 +146,9 @@ fn evaluate(
     Ok(result)
 }
 
-fn labels(cx: &Context<'_>, name: LabelledRef) -> Seen<Vec<RuleReasoning>> {
-    let receiver = Receiver::read(cx, &name)?;
+fn labels(cx: &Context<'_>, receiver: &Receiver<'_>) -> Vec<RuleReasoning> {
     let routes = receiver.routes();
-    Ok(cx.config.labels.iter().map(|rule| label_rule(cx, rule, &receiver, &routes)).collect())
+    cx.config.labels.iter().map(|rule| label_rule(cx, rule, receiver, &routes)).collect()
 }
 
 fn label_rule(cx: &Context<'_>, rule: &LabelRule, receiver: &Receiver<'_>, routes: &[Route<'_>]) -> RuleReasoning {

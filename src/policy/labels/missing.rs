@@ -66,8 +66,8 @@ fn where_to_add(cx: &Context<'_>, receiver: &Receiver<'_>, rule: &LabelRule, key
     }
     let nearest = receiver.source_disk().map_or_else(|| receiver.subject.clone(), Subject::disk);
     if route.vm.is_none() || ways.is_empty() {
-        ways.push(if nearest.kind == Kind::Address {
-            format!("Add {listed} to the address itself.")
+        ways.push(if matches!(nearest.kind, Kind::Dependent(kind) if !kind.spec().has_add_labels) {
+            format!("Add {listed} to the {} itself.", nearest.kind.as_str())
         } else if route.vm.is_some_and(|vm| Owner::declarer(&vm.labels).is_some()) {
             // A label on its boot disk could make the tool replace the VM.
             format!("Add `vm` to the rule's `from`, and {listed} to the VM's own `labels`.")

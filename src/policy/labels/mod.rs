@@ -15,38 +15,29 @@ pub(super) use receiver::{Receiver, Route};
 use wishes::Agreement;
 
 use super::{
-    Context, Discovered, GrantedOn, Policy,
+    Context, Discovered, GrantedOn, Permission, Policy,
     disks::{self, MAX_USERS},
     permissions::Feature,
     recorder::{Objection, Recorder},
 };
 use crate::{
     config::{Config, Kind, LabelRule},
-    model::{Action, ChangeId, DiskRef, FindingCode, LabelledRef, Plan, PolicyName, Reason, Seen, Track},
+    model::{Action, ChangeId, Collection, DependentKind, DiskRef, FindingCode, Plan, PolicyName, Reason, Seen, Track},
 };
 
-pub(super) const POLICY: Policy = Policy {
-    name: PolicyName::Labels,
-    track: Track::Disks,
-    looks_at,
-    plan,
-    permissions: &[
-        GrantedOn::Scope.write("compute.disks.setLabels"),
-        GrantedOn::Scope.write("compute.snapshots.setLabels").only_with(Feature::Snapshots),
-        GrantedOn::Scope.read("compute.images.get").only_with(Feature::Images),
-        GrantedOn::Scope.read("compute.images.list").only_with(Feature::Images),
-        GrantedOn::Scope.write("compute.images.setLabels").only_with(Feature::Images),
-        GrantedOn::Scope.read("compute.addresses.get").only_with(Feature::Addresses),
-        GrantedOn::Scope.read("compute.addresses.list").only_with(Feature::Addresses),
-        GrantedOn::Scope.write("compute.addresses.setLabels").only_with(Feature::Addresses),
-        GrantedOn::Scope.read("compute.globalAddresses.get").only_with(Feature::Addresses),
-        GrantedOn::Scope.write("compute.globalAddresses.setLabels").only_with(Feature::Addresses),
-    ],
-};
+pub(super) const POLICY: Policy = Policy { name: PolicyName::Labels, track: Track::Disks, looks_at, plan, permissions };
+
+fn permissions() -> Vec<Permission> {
+    let of_kind = |kind: DependentKind| {
+        let reads = kind.spec().read_permissions.iter().map(|&name| GrantedOn::Scope.read(name));
+        let writes = kind.spec().write_permissions.iter().map(|&name| GrantedOn::Scope.write(name));
+        reads.chain(writes).map(move |it| it.only_with(Feature::Labelling(kind.collection().name)))
+    };
+    DependentKind::all().flat_map(of_kind).chain([GrantedOn::Scope.write("compute.disks.setLabels")]).collect()
+}
 
 fn looks_at(config: &Config) -> Vec<Kind> {
-    let is_wanted = |kind: &Kind| config.labels.iter().any(|rule| rule.is_for(*kind));
-    [Kind::Disk, Kind::Snapshot, Kind::Image, Kind::Address].into_iter().filter(is_wanted).collect()
+    Kind::all().filter(|&kind| config.labels.iter().any(|rule| rule.is_for(kind))).collect()
 }
 
 fn plan(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {
@@ -66,11 +57,10 @@ fn plan(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {
         }
         Ok(())
     });
-    let labels_snapshots = cx.config.labels.iter().any(|rule| rule.snapshots);
-    let is_wanted = |name: &LabelledRef| labels_snapshots || !matches!(name, LabelledRef::Snapshot(_));
-    for name in discovered.labelled_besides_disks().filter(is_wanted) {
-        Recorder::about(plan, PolicyName::Labels, &name, |recorder| {
-            let receiver = Receiver::read(cx, &name)?;
+    let kinds = looks_at(cx.config);
+    for name in discovered.dependents.iter().filter(|name| kinds.contains(&Kind::Dependent(name.kind))) {
+        Recorder::about(plan, PolicyName::Labels, name, |recorder| {
+            let receiver = Receiver::dependent(cx, name)?;
             if receiver.is_beyond_every_rule(cx) {
                 receiver.record_not_selected(recorder);
                 return Ok(());

@@ -3,7 +3,7 @@
 use crate::{
     config::{Kind, LabelRule, WhichDisks},
     model::{
-        Action, Disk, Instance, Labelled, LabelledRef, Owner, PolicyName, Read, Readiness, Reason, Seen, if_exists,
+        Action, DependentRef, Disk, Instance, Labelled, Owner, PolicyName, Read, Readiness, Reason, Seen, if_exists,
     },
     policy::{
         Context,
@@ -20,6 +20,7 @@ pub struct Receiver<'a> {
     /// The resource itself, as a selector sees it.
     pub subject: Subject<'a>,
     readiness: Readiness,
+    is_automatic: bool,
     lineage: Lineage<'a>,
 }
 
@@ -28,10 +29,8 @@ enum Lineage<'a> {
     Disk(DiskInUse<'a>),
     /// A snapshot or an image, with its disk if that still exists.
     Copy(Option<DiskInUse<'a>>),
-    Address {
-        vm: Option<&'a Instance>,
-        is_automatic: bool,
-    },
+    /// An address, with the VM that uses it.
+    OfVm(Option<&'a Instance>),
 }
 
 /// One way in which rules reach a resource: through one of its VMs, or with none.
@@ -61,36 +60,24 @@ impl<'a> Receiver<'a> {
             labelled: disk.labelled(),
             subject: in_use.subject(),
             readiness: disk.readiness,
+            is_automatic: false,
             lineage: Lineage::Disk(in_use),
         }
     }
 
-    pub fn read(cx: &Context<'a>, name: &LabelledRef) -> Seen<Self> {
-        let copy_of =
-            |disk: Option<&'a Disk>| disk.map(|disk| DiskInUse::read(cx, disk)).transpose().map(Lineage::Copy);
-        Ok(match name {
-            LabelledRef::Disk(name) => Self::disk(DiskInUse::read(cx, cx.view.disk(name)?)?),
-            LabelledRef::Snapshot(name) => {
-                let snapshot = cx.view.snapshot(name)?;
-                let (subject, lineage) = (Subject::snapshot(snapshot), copy_of(cx.source_disk(snapshot)?)?);
-                Self { labelled: snapshot.labelled(), subject, readiness: snapshot.readiness, lineage }
-            }
-            LabelledRef::Image(name) => {
-                let image = cx.view.image(name)?;
-                let (subject, lineage) = (Subject::image(image), copy_of(cx.source_disk(image)?)?);
-                Self { labelled: image.labelled(), subject, readiness: image.readiness, lineage }
-            }
-            LabelledRef::Address(name) => {
-                let address = cx.view.address(name)?;
-                let vm = address.vm.as_ref().map(|vm| if_exists(cx.view.instance(vm))).transpose()?.flatten();
-                let lineage = Lineage::Address { vm, is_automatic: address.is_automatic };
-                Self {
-                    labelled: address.labelled(),
-                    subject: Subject::address(address),
-                    readiness: address.readiness,
-                    lineage,
-                }
-            }
+    pub fn dependent(cx: &Context<'a>, name: &DependentRef) -> Seen<Self> {
+        let dependent = cx.view.dependent(name)?;
+        let lineage = if name.kind.follows_disk() {
+            Lineage::Copy(cx.source_disk(dependent)?.map(|disk| DiskInUse::read(cx, disk)).transpose()?)
+        } else {
+            Lineage::OfVm(dependent.vm().map(|vm| if_exists(cx.view.instance(vm))).transpose()?.flatten())
+        };
+        Ok(Self {
+            labelled: dependent.labelled(),
+            subject: Subject::dependent(dependent),
+            readiness: dependent.readiness,
+            is_automatic: dependent.is_automatic,
+            lineage,
         })
     }
 
@@ -98,7 +85,7 @@ impl<'a> Receiver<'a> {
     pub fn disk_in_use(&self) -> Option<&DiskInUse<'a>> {
         match &self.lineage {
             Lineage::Disk(disk) | Lineage::Copy(Some(disk)) => Some(disk),
-            Lineage::Copy(None) | Lineage::Address { .. } => None,
+            Lineage::Copy(None) | Lineage::OfVm(_) => None,
         }
     }
 
@@ -117,7 +104,7 @@ impl<'a> Receiver<'a> {
             Lineage::Copy(disk) => {
                 disk.iter().flat_map(|it| it.owners().first()).map(|(vm, on)| through(vm, on.boot)).collect()
             }
-            Lineage::Address { vm, .. } => vm.iter().map(|vm| through(vm, false)).collect(),
+            Lineage::OfVm(vm) => vm.iter().map(|vm| through(vm, false)).collect(),
         };
         if !routes.is_empty() {
             return routes;
@@ -128,7 +115,7 @@ impl<'a> Receiver<'a> {
 
     /// Whether it has nothing to take after, and no rule for its kind has anywhere else to look.
     pub fn is_beyond_every_rule(&self, cx: &Context<'_>) -> bool {
-        matches!(self.lineage, Lineage::Copy(None) | Lineage::Address { vm: None, .. })
+        matches!(self.lineage, Lineage::Copy(None) | Lineage::OfVm(None))
             && self.routes().iter().all(|route| cx.config.labels.iter().all(|rule| route.left_out_by(rule).is_some()))
     }
 
@@ -139,10 +126,8 @@ impl<'a> Receiver<'a> {
             }
             Lineage::Disk(disk) if disk.users.is_empty() => (Reason::NotSelected, "a detached disk keeps its labels"),
             Lineage::Copy(None) => (Reason::NotSelected, "its source disk is gone, or in another project"),
-            Lineage::Address { vm: None, .. } => (Reason::NotSelected, "no VM of its project uses it"),
-            Lineage::Disk(_) | Lineage::Copy(_) | Lineage::Address { .. } => {
-                (Reason::NotSelected, "no rule selects it")
-            }
+            Lineage::OfVm(None) => (Reason::NotSelected, "no VM of its project uses it"),
+            Lineage::Disk(_) | Lineage::Copy(_) | Lineage::OfVm(_) => (Reason::NotSelected, "no rule selects it"),
         };
         recorder.skip(None, reason, why);
     }
@@ -155,7 +140,7 @@ impl<'a> Receiver<'a> {
         work: impl FnOnce(&mut Recorder<'_>) -> Seen<()>,
     ) -> Seen<()> {
         recorder.plan_under(cx.exemption(PolicyName::Labels, &self.ancestry())?, |recorder| {
-            if let Lineage::Address { is_automatic: true, .. } = self.lineage {
+            if self.is_automatic {
                 recorder.skip(None, Reason::OtherOwner, "a service of Google's reserves and releases it");
             } else if disks::is_ready(self.readiness, self.labelled.name.target(), recorder) {
                 work(recorder)?;
@@ -168,7 +153,7 @@ impl<'a> Receiver<'a> {
         match &self.lineage {
             Lineage::Disk(disk) => Ancestry::of_disk(disk),
             Lineage::Copy(disk) => Ancestry::of_copy(self.subject.clone(), disk.as_ref()),
-            Lineage::Address { vm, .. } => Ancestry::of_address(self.subject.clone(), *vm),
+            Lineage::OfVm(vm) => Ancestry::of_address(self.subject.clone(), *vm),
         }
     }
 
@@ -176,7 +161,7 @@ impl<'a> Receiver<'a> {
     pub fn objection(&self, cx: &Context<'_>, rule: &LabelRule, touch: Touch) -> Seen<Option<Objection>> {
         match &self.lineage {
             Lineage::Disk(disk) => disk.objection(cx, rule.terraform, touch),
-            Lineage::Copy(_) | Lineage::Address { .. } => {
+            Lineage::Copy(_) | Lineage::OfVm(_) => {
                 Ok(objection_of(Owner::declarer(self.labelled.labels), rule.terraform, touch))
             }
         }
@@ -194,7 +179,7 @@ impl<'a> Receiver<'a> {
                 sources
             }
             Lineage::Copy(disk) => disk.iter().map(|it| Read::Disk(it.disk.name.clone())).collect(),
-            Lineage::Address { vm, .. } => vm.iter().flat_map(|vm| cx.sources_of(&vm.name)).collect(),
+            Lineage::OfVm(vm) => vm.iter().flat_map(|vm| cx.sources_of(&vm.name)).collect(),
         }
     }
 
@@ -210,7 +195,8 @@ impl<'a> Route<'a> {
         if !rule.is_for(self.kind) {
             return Some("the rule does not ask for this kind of resource");
         }
-        let is_for_all = rule.disks == WhichDisks::All || matches!(self.kind, Kind::Image | Kind::Address);
+        let is_for_all =
+            rule.disks == WhichDisks::All || matches!(self.kind, Kind::Dependent(kind) if !kind.spec().obeys_boot_only);
         if self.vm.is_some() {
             return (!self.boot && !is_for_all).then_some("the rule is for boot disks only");
         }

@@ -6,7 +6,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::{
     config::SnapshotRule,
-    model::{Absent, Disk, DiskRef, FindingCode, Location, Owner, Plan, PolicyName, Readiness, Reason, Seen, Snapshot},
+    model::{
+        Absent, Dependent, DependentKind, Disk, DiskRef, FindingCode, Location, Owner, Plan, PolicyName, Readiness,
+        Reason, Seen,
+    },
     policy::{
         Context, Discovered, Work,
         disks::DiskInUse,
@@ -35,8 +38,8 @@ pub fn is_checked(cx: &Context<'_>) -> bool {
 /// One disk's snapshots.
 #[derive(Default)]
 struct Backups<'a> {
-    newest_ready: Option<&'a Snapshot>,
-    newest_failed: Option<&'a Snapshot>,
+    newest_ready: Option<&'a Dependent>,
+    newest_failed: Option<&'a Dependent>,
 }
 
 pub fn check<'a>(cx: &Context<'a>, discovered: &Discovered, plan: &mut Plan) -> Doubts<'a> {
@@ -75,8 +78,8 @@ pub fn check<'a>(cx: &Context<'a>, discovered: &Discovered, plan: &mut Plan) -> 
 /// under the same name is not in them.
 fn by_disk_id<'a>(cx: &Context<'a>, discovered: &Discovered) -> HashMap<&'a str, Backups<'a>> {
     let mut backups = HashMap::<_, Backups<'_>>::new();
-    for snapshot in discovered.snapshots.iter().filter_map(|name| cx.view.snapshot(name).ok()) {
-        let Some(source) = &snapshot.source else { continue };
+    for snapshot in discovered.snapshots().filter_map(|name| cx.view.dependent(name).ok()) {
+        let Some(source) = snapshot.source_disk() else { continue };
         let of_disk = backups.entry(source.id.as_str()).or_default();
         let newest = match snapshot.readiness {
             Readiness::Ready => &mut of_disk.newest_ready,
@@ -108,7 +111,9 @@ fn is_owed_snapshots(cx: &Context<'_>, disk: &Disk, rule: &SnapshotRule) -> Seen
 /// A list that failed is not an empty list, and an item that could not be read may be the recent snapshot.
 fn are_all_listed(cx: &Context<'_>, disk: &DiskRef) -> Seen<()> {
     for location in [Location::Global, disk.location.widened()] {
-        if let Some(failure) = cx.view.snapshots(&disk.project, &location)?.not_understood.first() {
+        if let Some(failure) =
+            cx.view.dependents(&DependentKind::Snapshot, &disk.project, &location)?.not_understood.first()
+        {
             return Err(Absent::Unreadable(failure.clone()));
         }
     }

@@ -32,15 +32,17 @@ pub(super) const POLICY: Policy = Policy {
     track: Track::Disks,
     looks_at,
     plan,
-    permissions: &[
-        GrantedOn::Scope.read("compute.resourcePolicies.list"),
-        GrantedOn::Scope.write("compute.resourcePolicies.get"),
-        GrantedOn::Scope.write("compute.resourcePolicies.create"),
-        GrantedOn::Scope.write("compute.resourcePolicies.update"),
-        GrantedOn::Scope.write("compute.resourcePolicies.use"),
-        GrantedOn::Scope.write("compute.disks.addResourcePolicies"),
-        GrantedOn::Scope.write("compute.disks.removeResourcePolicies"),
-    ],
+    permissions: || {
+        vec![
+            GrantedOn::Scope.read("compute.resourcePolicies.list"),
+            GrantedOn::Scope.write("compute.resourcePolicies.get"),
+            GrantedOn::Scope.write("compute.resourcePolicies.create"),
+            GrantedOn::Scope.write("compute.resourcePolicies.update"),
+            GrantedOn::Scope.write("compute.resourcePolicies.use"),
+            GrantedOn::Scope.write("compute.disks.addResourcePolicies"),
+            GrantedOn::Scope.write("compute.disks.removeResourcePolicies"),
+        ]
+    },
 };
 
 const MAX_SCHEDULES_PER_DISK: usize = 10;
@@ -48,7 +50,7 @@ pub(super) const MAX_DISKS_PER_SCHEDULE: usize = 1000;
 
 fn looks_at(config: &Config) -> Vec<Kind> {
     let checks_age = config.snapshots.iter().any(|rule| rule.max_age.is_some());
-    [Kind::Disk].into_iter().chain(checks_age.then_some(Kind::Snapshot)).collect()
+    [Kind::Disk].into_iter().chain(checks_age.then_some(Kind::SNAPSHOT)).collect()
 }
 
 fn plan(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {

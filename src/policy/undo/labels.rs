@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::present::Reaction;
 use crate::{
-    model::{Action, Change, Labelled, LabelledRef, Labels, Plan, PolicyName, Reason, Reversal, Reversals},
+    model::{Action, Change, Labelled, Labels, Plan, PolicyName, Reason, Reversal, Reversals, WritableRef},
     policy::{
         Context, Discovered, disks,
         labels::{POLICY, Receiver},
@@ -16,7 +16,7 @@ type Keys = BTreeMap<String, Reversal<Option<String>>>;
 
 /// The keys of one resource that still have what Steward wrote.
 struct Restoration {
-    on: LabelledRef,
+    on: WritableRef,
     fingerprint: String,
     labels: Labels,
     keys: Keys,
@@ -47,14 +47,14 @@ fn standing(cx: &Context<'_>, reversals: &Reversals, discovered: &Discovered, pl
         let keys = reversals.labels.get(&resource.name);
         restorations.extend(keys.and_then(|keys| Restoration::new(resource, keys, recorder)));
     };
-    let labelled = discovered.only_disks(|disk| reversals.labels.contains_key(&LabelledRef::Disk(disk.clone())));
+    let labelled = discovered.only_disks(|disk| reversals.labels.contains_key(&WritableRef::Disk(disk.clone())));
     disks::for_each_writable(cx, &labelled, plan, PolicyName::Labels, |disk, recorder| {
         consider(&disk.disk.labelled(), recorder);
         Ok(())
     });
-    for name in discovered.labelled_besides_disks() {
-        Recorder::about(plan, PolicyName::Labels, &name, |recorder| {
-            let receiver = Receiver::read(cx, &name)?;
+    for name in &discovered.dependents {
+        Recorder::about(plan, PolicyName::Labels, name, |recorder| {
+            let receiver = Receiver::dependent(cx, name)?;
             receiver.if_in_reach(cx, recorder, |recorder| {
                 if recorder.may_write() {
                     consider(&receiver.labelled, recorder);

@@ -163,8 +163,5 @@ impl Placeholders {
 }
 
 fn can_run(check: &Check) -> bool {
-    match check.kind {
-        Kind::Instance | Kind::Disk | Kind::Snapshot => true,
-        Kind::Image | Kind::Address | Kind::InstanceGroup | Kind::NodePool | Kind::Cluster | Kind::Key => false,
-    }
+    matches!(check.kind, Kind::Instance | Kind::Disk | Kind::SNAPSHOT)
 }

@@ -5,7 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Disk, Encryption, Labels, Location, ProjectId, Readiness, ScheduleRef, View, text::plain};
+use crate::model::{
+    DependentKind, Disk, Encryption, Labels, Location, ProjectId, Readiness, ScheduleRef, View, text::plain,
+};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct DiskFacts {
@@ -34,9 +36,9 @@ pub fn list_disks(view: &View, project: &ProjectId, may_list_schedules: bool) ->
 
     let (mut newest, mut unlisted) = (HashMap::<&str, Option<Timestamp>>::new(), BTreeSet::new());
     for location in locations {
-        let listed = view.snapshots(project, &location);
+        let listed = view.dependents(&DependentKind::Snapshot, project, &location);
         for snapshot in listed.iter().flat_map(|list| &list.items).filter(|it| it.readiness == Readiness::Ready) {
-            if let Some(source) = &snapshot.source {
+            if let Some(source) = snapshot.source_disk() {
                 let of_disk = newest.entry(&source.id).or_default();
                 *of_disk = snapshot.created.max(*of_disk);
             }

@@ -3,12 +3,9 @@
 use serde_json::Value;
 
 use super::tables::{Schema, description, table};
-use crate::{
-    config::{
-        Check, Config, MAX_EXPRESSION_BYTES, MAX_EXPRESSION_DEPTH, MAX_FILE_BYTES, MAX_YAML_DEPTH, MAX_YAML_NODES,
-        baseline, schema,
-    },
-    engine::word,
+use crate::config::{
+    Check, Config, MAX_EXPRESSION_BYTES, MAX_EXPRESSION_DEPTH, MAX_FILE_BYTES, MAX_YAML_DEPTH, MAX_YAML_NODES,
+    baseline, schema,
 };
 
 pub fn page() -> Vec<String> {
@@ -21,7 +18,7 @@ pub fn page() -> Vec<String> {
     section(&schema, "", &schema.0, &mut blocks);
     let check = |check: Check| {
         let state = if check.optional { "off" } else { "on" };
-        [format!("`{}`", check.name), word(check.kind), state.into(), check.message]
+        [format!("`{}`", check.name), check.kind.as_str().into(), state.into(), check.message]
     };
     let limits = [
         ("The file", format!("{} KiB", MAX_FILE_BYTES >> 10)),

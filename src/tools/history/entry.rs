@@ -7,8 +7,8 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::model::{
-    ActionKind, Collection, ComputeRef, DiskRef, LabelledRef, Labels, PolicyName, ScheduleRef, ScheduleSpec, Target,
-    UNDO_PREFIX, is_reserved_label, is_rfc1035,
+    ActionKind, Collection, ComputeRef, DiskRef, Labels, PolicyName, ScheduleRef, ScheduleSpec, Target, UNDO_PREFIX,
+    WritableRef, is_reserved_label, is_rfc1035,
 };
 
 /// Cloud Logging takes no entry above 256 KiB, and gcloud's indentation adds to that.
@@ -39,7 +39,7 @@ pub struct Applied {
 
 pub enum Write {
     Labels {
-        on: LabelledRef,
+        on: WritableRef,
         before: Labels,
         after: Labels,
     },
@@ -157,10 +157,8 @@ impl Fields<'_> {
 
     fn label_write(self) -> Result<Write, String> {
         let on = match self.get("resource")? {
-            Target::Disk(disk) => LabelledRef::Disk(by_name(disk)?),
-            Target::Snapshot(snapshot) => LabelledRef::Snapshot(by_name(snapshot)?),
-            Target::Image(image) => LabelledRef::Image(by_name(image)?),
-            Target::Address(address) => LabelledRef::Address(by_name(address)?),
+            Target::Disk(disk) => WritableRef::Disk(by_name(disk)?),
+            Target::Dependent(name) => WritableRef::Dependent(by_name(name)?),
             other @ (Target::Instance(_)
             | Target::Manager(_)
             | Target::Group(_)

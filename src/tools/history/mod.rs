@@ -16,7 +16,7 @@ use jiff::Timestamp;
 use pieces::{Piece, pieces};
 use trail::{Place, Trail};
 
-use crate::model::{DiskRef, History, LabelledRef, Reason, ScheduleRef, ScheduleSpec, Skip, UNDO_PREFIX, text::count};
+use crate::model::{DiskRef, History, Reason, ScheduleRef, ScheduleSpec, Skip, UNDO_PREFIX, WritableRef, text::count};
 
 /// Some 150,000 changes as gcloud prints them.
 pub const MAX_FILE_BYTES: usize = 256 << 20;
@@ -67,7 +67,7 @@ impl Filter {
 #[derive(Default)]
 pub struct Reader {
     filter: Filter,
-    labels: BTreeMap<(LabelledRef, String), Trail<Option<String>>>,
+    labels: BTreeMap<(WritableRef, String), Trail<Option<String>>>,
     attachments: BTreeMap<(DiskRef, ScheduleRef), Trail<bool>>,
     patches: BTreeMap<ScheduleRef, Trail<ScheduleSpec>>,
     /// Counted across all files.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Kind, Name, Scope, link_to};
+use super::{Kind, Name, Scope, kinds::Spec, link_to};
 use crate::sim::google::{
     cloud::Cloud,
     json::{Json, integer, leaf},
@@ -43,46 +43,36 @@ impl Cloud {
         body.put("sourceDisk", disk.link());
         body.put("guestFlush", (body["guestFlush"] == "true" || body["guestFlush"] == true).then_some(true));
         let id = self.new_id();
-        self.create_snapshot(&Name::new(Kind::Snapshot, &disk.project, Scope::Global, body.text("name")), id, &body)
+        self.create_copy(&Name::new(Kind::Snapshot, &disk.project, Scope::Global, body.text("name")), id, &body)
     }
 
-    /// A snapshot takes its disk's key, and none of its labels.
-    pub fn create_snapshot(&mut self, name: &Name, id: u64, body: &Value) -> Outcome {
-        let source = self.reference(&name.project, Kind::Disk, body.text("sourceDisk"))?;
-        let disk = self.store.get(&source)?;
-        let mut key = disk["diskEncryptionKey"].clone();
-        if let Some((without_version, _)) =
-            disk["diskEncryptionKey"].text("kmsKeyName").split_once("/cryptoKeyVersions/")
-        {
-            key.put("kmsKeyName", without_version);
-        }
-        let mut snapshot = body.clone();
-        snapshot.put("snapshotEncryptionKey", self.encrypt(name, body.get("snapshotEncryptionKey").unwrap_or(&key))?);
-        snapshot.put_default("storageLocations", vec![source.scope.region()]);
-        for size in ["storageBytes", "downloadBytes", "creationSizeBytes"] {
-            snapshot.put_default(size, "0");
-        }
-        snapshot.put_default("storageBytesStatus", "UP_TO_DATE");
-        snapshot.put_default("enableConfidentialCompute", false);
-        snapshot.merge(&json!({
-            "status": "READY", "sourceDisk": source.link(), "sourceDiskId": disk["id"], "diskSizeGb": disk["sizeGb"],
-        }));
-        self.store_new(name, id, snapshot)
-    }
-
-    /// An image takes neither its disk's key nor its labels.
-    pub fn create_image(&mut self, name: &Name, id: u64, body: &Value) -> Outcome {
-        let mut image = body.clone();
-        image.put("imageEncryptionKey", self.encrypt(name, &body["imageEncryptionKey"])?);
-        image.merge(&json!({"status": "READY", "sourceType": "RAW", "archiveSizeBytes": "0", "diskSizeGb": "10"}));
-        image.put_default("storageLocations", vec!["us"]);
-        if let Some(source) = body["sourceDisk"].as_str() {
-            let source = self.reference(&name.project, Kind::Disk, source)?;
+    /// A snapshot, an image or the like. None takes its disk's labels.
+    pub fn create_copy(&mut self, name: &Name, id: u64, body: &Value) -> Outcome {
+        let Spec { key_field, copy: Some(spec), .. } = name.kind.spec() else {
+            return Err(Refusal::unsupported(format!("The resource '{name}' is no copy of a disk.")));
+        };
+        let (mut copy, mut key) = (body.clone(), Value::Null);
+        if spec.is_bound_to_disk || body["sourceDisk"].is_string() {
+            let source = self.reference(&name.project, Kind::Disk, body.text("sourceDisk"))?;
             let disk = self.store.get(&source)?;
-            image
-                .merge(&json!({"sourceDisk": source.link(), "sourceDiskId": disk["id"], "diskSizeGb": disk["sizeGb"]}));
+            copy.merge(&json!({"sourceDisk": source.link(), "sourceDiskId": disk["id"], "diskSizeGb": disk["sizeGb"]}));
+            if spec.is_bound_to_disk {
+                copy.put_default("storageLocations", vec![source.scope.region()]);
+                key = disk["diskEncryptionKey"].clone();
+                if let Some((bare, _)) = disk["diskEncryptionKey"].text("kmsKeyName").split_once("/cryptoKeyVersions/")
+                {
+                    key.put("kmsKeyName", bare);
+                }
+            }
         }
-        self.store_new(name, id, image)
+        if let Some(field) = key_field {
+            copy.put(field, self.encrypt(name, body.get(field).unwrap_or(&key))?);
+        }
+        for (field, value) in (spec.defaults)().as_object().into_iter().flatten() {
+            copy.put_default(field, value.clone());
+        }
+        copy.put("status", "READY");
+        self.store_new(name, id, copy)
     }
 }
 

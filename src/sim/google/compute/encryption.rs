@@ -32,7 +32,7 @@ impl Cloud {
 
     pub(super) fn update_key(&mut self, name: &Name, body: &Value) -> Outcome {
         let resource = self.store.get(name)?;
-        let field = if name.kind == Kind::Disk { "diskEncryptionKey" } else { "snapshotEncryptionKey" };
+        let field = name.kind.spec().key_field.unwrap_or_default();
         let asked = body.text("kmsKeyName");
         if asked.contains("/cryptoKeyVersions/") {
             return Err(Refusal::invalid_field("kmsKeyName", asked, "It must name a key, not a version."));
@@ -77,7 +77,7 @@ impl Cloud {
         let key = key.ok_or_else(|| invalid("The key was not found."))?;
         let region = resource.scope.region();
         let covers = match (resource.kind, &resource.scope) {
-            (Kind::Snapshot | Kind::Image, Scope::Global) => true,
+            (_, Scope::Global) => true,
             (Kind::Snapshot, _) => *location == region,
             _ => [region, "global"].contains(location) || region.split('-').next() == Some(location),
         };

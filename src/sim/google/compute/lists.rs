@@ -31,8 +31,7 @@ impl Cloud {
     }
 
     pub(super) fn aggregated_list(&self, request: &Request, project: &str, collection: &str) -> Reply {
-        let kind =
-            Kind::parse(collection).filter(|kind| !matches!(kind, Kind::Snapshot | Kind::Image | Kind::Operation));
+        let kind = Kind::parse(collection).filter(|kind| kind.spec().has_aggregated_list);
         let kind = kind.ok_or_else(|| request.no_route())?;
         request.allow(&[&LIST_PARAMETERS[..], &["includeAllScopes"]].concat())?;
         self.authorize(request, &format!("compute.{collection}.list"), &format!("projects/{project}"))?;

@@ -7,6 +7,7 @@ mod encryption;
 mod groups;
 mod instances;
 mod interfaces;
+mod kinds;
 mod labels;
 mod lists;
 mod name;
@@ -16,8 +17,9 @@ mod store;
 
 use serde_json::Value;
 
+pub use kinds::Kind;
 pub use labels::fingerprint;
-pub use name::{Kind, Name, Scope, link_to};
+pub use name::{Name, Scope, link_to};
 pub use operations::Operations;
 pub use store::Store;
 
@@ -75,14 +77,12 @@ impl Cloud {
         let (parameters, create): (&[&str], Create) = match name.kind {
             Kind::Instance => (&["requestId", "sourceInstanceTemplate"], Self::create_instance),
             Kind::Disk => (&["requestId", "sourceImage"], Self::create_disk),
-            Kind::Snapshot => (&["requestId"], Self::create_snapshot),
-            Kind::Image => (&["requestId", "forceCreate"], Self::create_image),
             Kind::Address => (&["requestId"], Self::create_address),
             Kind::Schedule => (&["requestId"], Self::create_schedule),
             Kind::Manager => (&["requestId"], Self::create_manager),
             Kind::Template => (&["requestId"], Self::create_template),
             Kind::Group if matches!(name.scope, Scope::Zone(_)) => (&["requestId"], Self::create_group),
-            Kind::Group | Kind::Operation => return Err(request.no_route()),
+            kind => (kind.spec().copy.ok_or_else(|| request.no_route())?.parameters, Self::create_copy),
         };
         self.admit(request, &name, parameters, "create")?;
         let mut body = request.body.clone();
@@ -138,17 +138,17 @@ impl Cloud {
     fn change(&mut self, request: &Request, name: Name, verb: &str) -> Reply {
         /// The effect gets the request's body, with the query parameters that are arguments added to it.
         type Effect = fn(&mut Cloud, &Name, &Value) -> Outcome;
-        use Kind::{Address, Disk, Group, Image, Instance, Manager, Schedule, Snapshot, Template};
+        use Kind::{Address, Disk, Group, Instance, Manager, Schedule, Snapshot, Template};
         let (verb, arguments, effect): (&'static str, &[&str], Effect) = match (&*request.method, name.kind, verb) {
             ("DELETE", Instance, "") => ("delete", &[], |cloud, vm, _| cloud.delete_instance(vm)),
             ("DELETE", Disk, "") => ("delete", &[], |cloud, disk, _| cloud.delete_disk(disk)),
             ("DELETE", Schedule, "") => ("delete", &[], |cloud, schedule, _| cloud.delete_schedule(schedule)),
             ("DELETE", Manager, "") => ("delete", &[], |cloud, manager, _| cloud.delete_manager(manager)),
             ("DELETE", Address, "") => ("delete", &[], |cloud, address, _| cloud.delete_address(address)),
-            ("DELETE", Snapshot | Image | Template, "") => {
+            ("DELETE", kind, "") if kind.is_copy() || kind == Template => {
                 ("delete", &[], |cloud, name, _| cloud.store.remove(name).map(drop))
             }
-            ("POST", kind, "setLabels") if kind.has_labels() => ("setLabels", &[], Self::set_labels),
+            ("POST", kind, "setLabels") if kind.spec().has_labels => ("setLabels", &[], Self::set_labels),
             ("POST", Instance, "setName") => ("setName", &[], Self::rename_instance),
             ("POST", Instance, "start") => ("start", &[], |cloud, vm, _| cloud.set_status(vm, "RUNNING")),
             ("POST", Instance, "stop") => {
@@ -202,7 +202,7 @@ impl Cloud {
         resource.put("selfLink", name.link());
         resource.put_default("creationTimestamp", self.compute_time());
         put_scope(&mut resource, name);
-        if name.kind.has_labels() {
+        if name.kind.spec().has_labels {
             let labels = resource.pull("labels");
             labels::replace(&mut resource, labels)?;
         }

@@ -3,79 +3,19 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::kinds::{Kind, Level};
 use crate::sim::google::refusal::{Outcome, Refusal};
 
 /// The host in links. It is data in replies, and never dialled.
 pub const LINK_BASE: &str = "https://www.googleapis.com/compute/v1/";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    Instance,
-    Disk,
-    Snapshot,
-    Image,
-    Address,
-    Schedule,
-    Manager,
-    Group,
-    Template,
-    Operation,
-}
-
 impl Kind {
-    pub const ALL: [Self; 10] = [
-        Self::Instance,
-        Self::Disk,
-        Self::Snapshot,
-        Self::Image,
-        Self::Address,
-        Self::Schedule,
-        Self::Manager,
-        Self::Group,
-        Self::Template,
-        Self::Operation,
-    ];
-
-    pub fn parse(collection: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.collection() == collection)
-    }
-
-    pub fn collection(self) -> &'static str {
-        match self {
-            Self::Instance => "instances",
-            Self::Disk => "disks",
-            Self::Snapshot => "snapshots",
-            Self::Image => "images",
-            Self::Address => "addresses",
-            Self::Schedule => "resourcePolicies",
-            Self::Manager => "instanceGroupManagers",
-            Self::Group => "instanceGroups",
-            Self::Template => "instanceTemplates",
-            Self::Operation => "operations",
-        }
-    }
-
-    /// The `kind` field of such a resource.
-    pub fn tag(self) -> String {
-        match self {
-            Self::Address => "compute#address".into(),
-            _ => format!("compute#{}", self.collection().replace("ies", "y").trim_end_matches('s')),
-        }
-    }
-
-    pub fn has_labels(self) -> bool {
-        matches!(self, Self::Instance | Self::Disk | Self::Snapshot | Self::Image | Self::Address)
-    }
-
     pub fn lives_in(self, scope: &Scope) -> bool {
-        match self {
-            Self::Instance => matches!(scope, Scope::Zone(_)),
-            Self::Schedule => matches!(scope, Scope::Region(_)),
-            Self::Disk | Self::Manager | Self::Group => *scope != Scope::Global,
-            Self::Image => *scope == Scope::Global,
-            Self::Snapshot | Self::Address | Self::Template => !matches!(scope, Scope::Zone(_)),
-            Self::Operation => true,
-        }
+        self.spec().levels.contains(&match scope {
+            Scope::Global => Level::Global,
+            Scope::Region(_) => Level::Region,
+            Scope::Zone(_) => Level::Zone,
+        })
     }
 }
 

@@ -19,7 +19,7 @@ impl Cloud {
         for number in 1..=count {
             let name = Name::new(Kind::Snapshot, &disk.project, Scope::Global, &format!("{}-snap-{number}", disk.name));
             let body = json!({"name": &*name.name, "sourceDisk": disk.link()});
-            self.make(name, body, Self::create_snapshot)?;
+            self.make(name, body, Self::create_copy)?;
         }
         Ok(())
     }
@@ -34,7 +34,7 @@ impl Cloud {
         }
         let scope = if spec.regional { disk.scope.regional() } else { Scope::Global };
         let name = Name::new(Kind::Snapshot, &disk.project, scope, &spec.name);
-        self.make_with(name, body, &self.aged(&spec.set, spec.age_hours), Self::create_snapshot)
+        self.make_with(name, body, &self.aged(&spec.set, spec.age_hours), Self::create_copy)
     }
 
     pub(super) fn add_image(&mut self, enclosing: Option<&str>, spec: &ImageSpec) -> Outcome {
@@ -48,6 +48,6 @@ impl Cloud {
             "imageEncryptionKey": key.map(|key| key_field(&key, spec.key_version)),
         });
         let name = Name::new(Kind::Image, &project, Scope::Global, &spec.name);
-        self.make_with(name, body.compact(), &spec.set, Self::create_image)
+        self.make_with(name, body.compact(), &spec.set, Self::create_copy)
     }
 }

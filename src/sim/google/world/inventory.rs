@@ -29,7 +29,7 @@ impl World {
 
 fn name_of(resource: &Value) -> Option<Name> {
     let name = Name::parse(resource.text("selfLink"))?;
-    (name.kind.has_labels() || name.kind == Kind::Schedule).then_some(name)
+    (name.kind.spec().has_labels || name.kind == Kind::Schedule).then_some(name)
 }
 
 impl Cloud {

@@ -1,0 +1,140 @@
+//! The table of the kinds of resource that take their labels from a disk or a VM. They differ only in this data.
+
+use std::collections::BTreeSet;
+
+use super::{Collection, CollectionSpec, ComputeRef, Level, Location, names::collection};
+
+pub type DependentRef = ComputeRef<DependentKind>;
+
+pub struct KindSpec {
+    /// A selector's `kind`.
+    pub name: &'static str,
+    collection: CollectionSpec,
+    /// Whether one list has those of every location. Otherwise each location has a list of its own.
+    pub is_aggregated: bool,
+    pub follows: Follows,
+    /// The field that names its key.
+    pub key_field: Option<&'static str>,
+    /// What else Steward reads of it, besides its name, status and labels.
+    pub own_fields: &'static [&'static str],
+    /// The fields that a selector is likely to read, separated by spaces.
+    pub other_fields: &'static str,
+    /// Whether an unknown status means that it cannot be used.
+    pub can_fail: bool,
+    /// Whether Steward reads it only for a label rule that asks for it.
+    pub is_optional: bool,
+    /// Whether a rule under `disks: boot` leaves out those of other disks.
+    pub obeys_boot_only: bool,
+    /// Whether gcloud has `add-labels` for it.
+    pub has_add_labels: bool,
+    /// What a label rule needs for it, beyond what every policy needs.
+    pub read_permissions: &'static [&'static str],
+    pub write_permissions: &'static [&'static str],
+}
+
+/// Where a resource's labels come from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Follows {
+    SourceDisk,
+    /// The VM that this field links to.
+    Vm(&'static str),
+}
+
+macro_rules! kinds {
+    ($($kind:ident => $spec:expr,)+) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum DependentKind {
+            $($kind,)+
+        }
+
+        impl DependentKind {
+            pub fn all() -> impl Iterator<Item = Self> {
+                [$(Self::$kind),+].into_iter()
+            }
+
+            pub fn spec(self) -> &'static KindSpec {
+                match self {
+                    $(Self::$kind => &$spec,)+
+                }
+            }
+        }
+    };
+}
+
+// A sweep's cursor relies on this order, and passes between old and new instances. Add a kind at the end.
+kinds! {
+    Snapshot => KindSpec {
+        name: "snapshot",
+        collection: collection!("snapshots", Global | Region),
+        is_aggregated: false,
+        follows: Follows::SourceDisk,
+        key_field: Some("snapshotEncryptionKey"),
+        own_fields: &["creationTimestamp"],
+        other_fields: "autoCreated description diskSizeGb id selfLink snapshotType sourceSnapshotSchedulePolicy \
+            storageBytes storageLocations",
+        can_fail: true,
+        is_optional: false,
+        obeys_boot_only: true,
+        has_add_labels: true,
+        read_permissions: &[],
+        write_permissions: &["compute.snapshots.setLabels"],
+    },
+    Image => KindSpec {
+        name: "image",
+        collection: collection!("images", Global),
+        is_aggregated: false,
+        follows: Follows::SourceDisk,
+        key_field: Some("imageEncryptionKey"),
+        own_fields: &["creationTimestamp"],
+        other_fields: "archiveSizeBytes deprecated description diskSizeGb family id selfLink storageLocations",
+        can_fail: true,
+        is_optional: true,
+        obeys_boot_only: false,
+        has_add_labels: true,
+        read_permissions: &["compute.images.get", "compute.images.list"],
+        write_permissions: &["compute.images.setLabels"],
+    },
+    Address => KindSpec {
+        name: "address",
+        collection: collection!("addresses", Region | Global),
+        is_aggregated: true,
+        follows: Follows::Vm("users"),
+        key_field: None,
+        own_fields: &["purpose"],
+        other_fields: "address addressType creationTimestamp description id ipVersion network networkTier selfLink \
+            subnetwork",
+        can_fail: false,
+        is_optional: true,
+        obeys_boot_only: false,
+        has_add_labels: false,
+        read_permissions: &["compute.addresses.get", "compute.addresses.list", "compute.globalAddresses.get"],
+        write_permissions: &["compute.addresses.setLabels", "compute.globalAddresses.setLabels"],
+    },
+}
+
+impl Collection for DependentKind {
+    fn collection(self) -> &'static CollectionSpec {
+        &self.spec().collection
+    }
+}
+
+impl DependentKind {
+    pub fn of_collection(name: &str) -> Option<Self> {
+        Self::all().find(|kind| kind.collection().name == name)
+    }
+
+    pub fn follows_disk(self) -> bool {
+        self.spec().follows == Follows::SourceDisk
+    }
+
+    /// Whether one list has all of a project's. That list goes by the location `Global`.
+    pub fn has_one_list(self) -> bool {
+        self.spec().is_aggregated || self.collection().levels == [Level::Global]
+    }
+
+    /// The lists that have a project's global resources, and those in `regions`.
+    pub fn lists(self, regions: impl IntoIterator<Item = Location>) -> BTreeSet<Location> {
+        let regions = (!self.has_one_list()).then_some(regions).into_iter().flatten();
+        regions.chain([Location::Global]).collect()
+    }
+}
