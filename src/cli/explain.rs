@@ -79,7 +79,7 @@ fn text(Explanation { scope, controls, resources, related, failures, .. }: &Expl
         let findings = related.findings.iter().map(|it| (&it.resource, render::finding(it)));
         let skips = related.skips.iter().map(|it| (&it.resource, vec![render::skip(it)]));
         for (resource, entry) in changes.chain(findings).chain(skips) {
-            lines.push(format!("  {}", plain(resource)));
+            lines.push(format!("  {}", plain(&resource.to_string())));
             lines.extend(entry.iter().map(|line| format!("  {line}")));
         }
     }

@@ -39,8 +39,8 @@ pub fn in_full(summary: &Summary<'_>) -> String {
     let changes = summary.changes.iter().flat_map(|group| &group.entries);
     let findings = summary.findings.iter().flat_map(|group| &group.entries);
     let total = changes.clone().count() + findings.clone().count();
-    let changes = changes.map(|it| item(&it.item.resource, it, render::change));
-    let findings = findings.map(|it| item(&it.item.resource, it, render::finding));
+    let changes = changes.map(|it| item(&it.item.resource.to_string(), it, render::change));
+    let findings = findings.map(|it| item(&it.item.resource.to_string(), it, render::finding));
     page(summary, "Details", fit(changes.chain(findings), total, MAX_DETAIL_BYTES), "item")
 }
 

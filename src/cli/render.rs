@@ -75,10 +75,10 @@ fn notification(Notification { rule, project, new, resolved, error, .. }: &Notif
     }
 }
 
-pub fn by_resource(resources: BTreeMap<&str, Vec<String>>) -> Vec<String> {
+pub fn by_resource(resources: BTreeMap<String, Vec<String>>) -> Vec<String> {
     let mut text = Vec::new();
     for (resource, lines) in resources {
-        text.push(style(plain(resource)).bold().to_string());
+        text.push(style(plain(&resource)).bold().to_string());
         text.extend(lines);
         text.push(String::new());
     }
@@ -86,15 +86,15 @@ pub fn by_resource(resources: BTreeMap<&str, Vec<String>>) -> Vec<String> {
 }
 
 pub fn outcome(outcome: &Outcome) -> String {
-    let mut resources = BTreeMap::<&str, Vec<String>>::new();
+    let mut resources = BTreeMap::<String, Vec<String>>::new();
     for record in &outcome.changes {
-        resources.entry(&record.resource).or_default().extend(change(record));
+        resources.entry(record.resource.to_string()).or_default().extend(change(record));
     }
     for found in &outcome.findings {
-        resources.entry(&found.resource).or_default().extend(finding(found));
+        resources.entry(found.resource.to_string()).or_default().extend(finding(found));
     }
     for skipped in &outcome.skips {
-        resources.entry(&skipped.resource).or_default().push(skip(skipped));
+        resources.entry(skipped.resource.to_string()).or_default().push(skip(skipped));
     }
     let mut text = by_resource(resources);
     text.extend(outcome.failures.iter().map(failure));

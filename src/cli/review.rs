@@ -18,12 +18,12 @@ use crate::{
 const MAX_EXAMPLE_CHARACTERS: usize = 160;
 
 pub fn in_full(review: &Review) -> String {
-    let mut resources = BTreeMap::<&str, Vec<String>>::new();
+    let mut resources = BTreeMap::<String, Vec<String>>::new();
     for entry in &review.changes {
-        resources.entry(&entry.item.resource).or_default().extend(entry_lines(entry, render::change));
+        resources.entry(entry.item.resource.to_string()).or_default().extend(entry_lines(entry, render::change));
     }
     for entry in &review.findings {
-        resources.entry(&entry.item.resource).or_default().extend(entry_lines(entry, render::finding));
+        resources.entry(entry.item.resource.to_string()).or_default().extend(entry_lines(entry, render::finding));
     }
     let mut text = render::by_resource(resources);
     text.extend(review.whole.outcome.failures.iter().map(render::failure));
@@ -105,7 +105,7 @@ pub fn finding_heading(FindingGroup { kind, .. }: &FindingGroup<'_>) -> String {
 pub fn change_example(Entry { item, was, .. }: &Entry<Record>) -> String {
     let now = edits(item);
     let was = was.as_ref().map(edits).filter(|was| *was != now).map(|was| format!(" (was {was})")).unwrap_or_default();
-    format!("{}  {now}{was}", plain(&item.resource))
+    format!("{}  {now}{was}", plain(&item.resource.to_string()))
 }
 
 /// What a change takes away and adds, without the TXT records that only mark ownership.
@@ -119,7 +119,7 @@ fn edits(change: &Record) -> String {
 }
 
 pub fn finding_example(Entry { item, .. }: &Entry<Finding>) -> String {
-    format!("{}  {}", plain(&item.resource), clip(&plain(&item.message), MAX_EXAMPLE_CHARACTERS))
+    format!("{}  {}", plain(&item.resource.to_string()), clip(&plain(&item.message), MAX_EXAMPLE_CHARACTERS))
 }
 
 /// The first failure of each kind, and how many more there are.

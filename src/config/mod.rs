@@ -45,7 +45,7 @@ pub use {
     selector::{MAX_EXPRESSION_BYTES, MAX_EXPRESSION_DEPTH},
 };
 
-use crate::model::{FieldsRead, KeyName, Number, PolicyName, ProjectId, StoreLocation, ZoneRef};
+use crate::model::{FieldsRead, KeyName, Number, PolicyName, ProjectId, ResourceName, StoreLocation, Target, ZoneRef};
 
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 /// What Secret Manager holds, where the Terraform module keeps the file.
@@ -272,13 +272,13 @@ impl Config {
     }
 
     /// Whether this names a key or a DNS zone that rules give to several projects.
-    pub fn is_shared(&self, resource: &str) -> bool {
-        if resource.contains("/cryptoKeys/") {
-            let rule = resource.parse().ok().and_then(|key| self.key_rule(&key));
-            return rule.is_none_or(|rule| !rule.key.is_per_project());
+    pub fn is_shared(&self, resource: &ResourceName) -> bool {
+        match resource {
+            ResourceName::Target(Target::Key(key)) => self.key_rule(key).is_none_or(|rule| !rule.key.is_per_project()),
+            ResourceName::KeyPattern(_) => true,
+            ResourceName::Zone(zone) => self.shared_zones().contains(zone),
+            ResourceName::Target(_) | ResourceName::Schedule(_) | ResourceName::Other(_) => false,
         }
-        resource.contains("/managedZones/")
-            && resource.parse::<ZoneRef>().is_ok_and(|zone| self.shared_zones().contains(&zone))
     }
 
     /// The first rule that names a key.

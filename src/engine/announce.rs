@@ -1,4 +1,4 @@
-//! When the notify rules are told something: after a sweep, when a brake changes, and for a test.
+//! When the notify rules are notified: after a sweep, when a brake changes, and for a test.
 
 use futures::future::join_all;
 use jiff::Timestamp;

@@ -62,7 +62,7 @@ impl Detail {
 /// The numbers that came with a sweep, or with `apply`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Approval {
-    /// Names the sweep, so that its parts and redeliveries draw on one budget.
+    /// Names the sweep, so that its parts and redeliveries spend one budget.
     pub sweep: String,
     pub max_deletes: Option<usize>,
     pub max_overwrites: Option<usize>,

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     cloud::{Cache, Freshness, next_step},
     config::Mode,
-    model::{Changed, Step, Target, Track, View},
+    model::{ResourceName, Step, Target, Track, View},
     policy::{self, Context, WritesSoFar},
 };
 
@@ -35,7 +35,7 @@ pub struct Run<'a> {
     pub gathered: Mutex<Gathered>,
     /// The tracks that are still on their first way through the windows.
     pub walking: watch::Sender<Vec<Track>>,
-    writing: Mutex<HashMap<Changed, Arc<tokio::sync::Mutex<()>>>>,
+    writing: Mutex<HashMap<ResourceName, Arc<tokio::sync::Mutex<()>>>>,
 }
 
 impl<'a> Run<'a> {
@@ -100,7 +100,7 @@ impl<'a> Run<'a> {
     }
 
     /// A disk refuses a second operation, and two tracks can write to it, so they take turns.
-    pub async fn turn_to_write(&self, resource: &Changed) -> Option<OwnedMutexGuard<()>> {
+    pub async fn turn_to_write(&self, resource: &ResourceName) -> Option<OwnedMutexGuard<()>> {
         if !(self.tracks.contains(&Track::Disks) && self.tracks.contains(&Track::Keys)) {
             return None;
         }

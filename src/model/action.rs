@@ -1,13 +1,13 @@
 //! Everything that Steward can write. A write that is not an `Action` cannot happen.
 
-use std::{collections::BTreeSet, fmt};
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
     Api, DiskRef, Encryption, Failure, FailureKind, IamPolicy, InstanceRef, KeyName, KeyUse, Labels, ProjectId, Read,
-    RecordSet, Rotation, ScheduleRef, ScheduleSpec, Seen, Target, View, WritableRef, ZoneRef, all_seen,
+    RecordSet, ResourceName, Rotation, ScheduleRef, ScheduleSpec, Seen, View, WritableRef, ZoneRef, all_seen,
     display_as_in_json,
 };
 
@@ -75,22 +75,6 @@ pub struct RecordChange {
     pub add: Vec<RecordSet>,
 }
 
-/// What a change is about.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Changed {
-    Target(Target),
-    Schedule(ScheduleRef),
-}
-
-impl fmt::Display for Changed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Target(target) => target.fmt(f),
-            Self::Schedule(schedule) => schedule.fmt(f),
-        }
-    }
-}
-
 /// The name of a write in plans and logs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -130,18 +114,16 @@ impl Action {
     }
 
     /// The resource that the change is about. For records that is their VM, which is never written to.
-    pub fn resource(&self) -> Changed {
+    pub fn resource(&self) -> ResourceName {
         match self {
-            Self::SetLabels { on, .. } | Self::Rewrap { on, .. } => Changed::Target(on.target()),
-            Self::CreateSchedule { schedule, .. } | Self::PatchSchedule { schedule, .. } => {
-                Changed::Schedule(schedule.clone())
-            }
-            Self::Attach { disk, .. } | Self::Detach { disk, .. } => Changed::Target(Target::Disk(disk.clone())),
-            Self::Records(change) => Changed::Target(Target::Instance(change.vm.clone())),
+            Self::SetLabels { on, .. } | Self::Rewrap { on, .. } => on.target().into(),
+            Self::CreateSchedule { schedule, .. } | Self::PatchSchedule { schedule, .. } => schedule.into(),
+            Self::Attach { disk, .. } | Self::Detach { disk, .. } => disk.into(),
+            Self::Records(change) => (&change.vm).into(),
             Self::SetRotation { key, .. }
             | Self::Grant { key, .. }
             | Self::CreateVersion { key }
-            | Self::Promote { key, .. } => Changed::Target(Target::Key(key.clone())),
+            | Self::Promote { key, .. } => key.into(),
         }
     }
 
@@ -149,25 +131,9 @@ impl Action {
         if let Self::Records(change) = self { Some(change) } else { None }
     }
 
-    /// The project whose exemption would stop this write. Nothing stops a grant.
-    pub fn exemptable_in(&self) -> Option<&ProjectId> {
+    /// The API and the project that the write goes to.
+    fn destination(&self) -> (Api, &ProjectId) {
         match self {
-            Self::SetLabels { on, .. } | Self::Rewrap { on, .. } => Some(on.project()),
-            Self::CreateSchedule { schedule, .. }
-            | Self::PatchSchedule { schedule, .. }
-            | Self::Attach { schedule, .. }
-            | Self::Detach { schedule, .. } => Some(&schedule.project),
-            Self::Records(change) => Some(&change.vm.project),
-            Self::SetRotation { key, .. } | Self::CreateVersion { key } | Self::Promote { key, .. } => {
-                Some(&key.project)
-            }
-            Self::Grant { .. } => None,
-        }
-    }
-
-    /// The failure of a write that Google accepted, and that is still to be made afterwards.
-    pub fn without_effect(&self) -> Failure {
-        let (api, project) = match self {
             Self::SetLabels { on, .. } | Self::Rewrap { on, .. } => (Api::Compute, on.project()),
             Self::CreateSchedule { schedule, .. }
             | Self::PatchSchedule { schedule, .. }
@@ -178,7 +144,18 @@ impl Action {
             | Self::Grant { key, .. }
             | Self::CreateVersion { key }
             | Self::Promote { key, .. } => (Api::Kms, &key.project),
-        };
+        }
+    }
+
+    /// The project whose exemption would stop this write. Nothing stops a grant.
+    pub fn exemptable_in(&self) -> Option<&ProjectId> {
+        let project = self.records().map_or(self.destination().1, |change| &change.vm.project);
+        (!matches!(self, Self::Grant { .. })).then_some(project)
+    }
+
+    /// The failure of a write that Google accepted, and that is still to be made afterwards.
+    pub fn without_effect(&self) -> Failure {
+        let (api, project) = self.destination();
         Failure {
             kind: FailureKind::Busy,
             api,

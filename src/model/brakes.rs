@@ -18,14 +18,14 @@ pub enum BrakeKind {
 
 display_as_in_json!(BrakeKind);
 
-/// What one change draws from a budget.
+/// What one change spends of a budget.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub struct Cost {
     pub kind: BrakeKind,
     pub units: usize,
 }
 
-/// The budget that changes of one kind are drawn from.
+/// The budget that changes of one kind spend.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Budget {
     /// The file's limit for any one hour. The change that would pass it sets the brake.
@@ -53,7 +53,7 @@ pub struct Controls {
     pub pause: Option<Pause>,
     /// The brakes that are on, and since when.
     pub brakes: BTreeMap<BrakeKind, Timestamp>,
-    /// What has been drawn from the hourly budgets in the last hour.
+    /// What has been spent of the hourly budgets in the last hour.
     pub drawn: BTreeMap<BrakeKind, usize>,
     /// False while the store does not answer. The other fields are then what was last known.
     pub is_reachable: bool,

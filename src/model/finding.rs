@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{PolicyName, display_as_in_json};
+use super::{PolicyName, ResourceName, display_as_in_json};
 
 /// Why nothing was done.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -29,7 +29,7 @@ pub enum Reason {
 /// Something that was left as it is.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Skip {
-    pub resource: String,
+    pub resource: ResourceName,
     pub policy: Option<PolicyName>,
     pub rule: Option<String>,
     pub reason: Reason,
@@ -39,7 +39,7 @@ pub struct Skip {
 /// Something that was left as it is, and that a person should look at.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Finding {
-    pub resource: String,
+    pub resource: ResourceName,
     pub policy: PolicyName,
     pub rule: Option<String>,
     pub code: FindingCode,

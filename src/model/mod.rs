@@ -16,6 +16,7 @@ mod names;
 mod owners;
 mod plan;
 mod read;
+mod resource_name;
 mod resources;
 mod schedule;
 mod store;
@@ -25,7 +26,7 @@ pub mod text;
 mod tracking;
 mod view;
 
-pub use action::{Action, ActionKind, Changed, RecordChange};
+pub use action::{Action, ActionKind, RecordChange};
 pub use aspects::{Encryption, Labelled, WritableRef};
 pub use brakes::{BrakeKind, Budget, Controls, Cost, Pause, Sent};
 pub use cursor::{Cursor, Track};
@@ -47,6 +48,7 @@ pub use owners::{
 };
 pub use plan::{Change, ChangeId, Hold, Plan, PolicyName, Standing};
 pub use read::{Answer, AnswerRef, Read};
+pub use resource_name::{ResourceName, sort_as_printed};
 pub use resources::{
     Attachment, Children, Cluster, Dependent, Disk, Guest, Instance, Interface, Labels, ListItem, Listed, Manager,
     Memberships, Metadata, Pool, Power, Project, Raw, Readiness, Source, SourceDisk,

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Api, Cost, Failure, Finding, ProjectId, Read, Skip, Target};
+use super::{Action, Api, Cost, Failure, Finding, ProjectId, Read, ResourceName, Skip, Target};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -147,7 +147,7 @@ pub struct Plan {
     /// Targets that were in transit, or too large for an event, and need another look.
     pub later: BTreeSet<Target>,
     /// The resources that carry the label `steward-ignore`.
-    pub ignore_labels: BTreeSet<String>,
+    pub ignore_labels: BTreeSet<ResourceName>,
     pub standing: Standing,
     /// The APIs whose lists left out a location that did not answer.
     pub incomplete_lists: BTreeSet<Api>,

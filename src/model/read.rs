@@ -190,51 +190,26 @@ impl Answer {
 
     /// How many items a list has, if this is one whose cost grows with them.
     pub fn list_length(&self) -> Option<usize> {
-        match self {
-            Self::Instances(list) => Some(list.items.len()),
-            Self::Disks(list) => Some(list.items.len()),
-            Self::Dependents(list) => Some(list.items.len()),
-            Self::Managers(list) => Some(list.items.len()),
-            Self::Keys(list) => Some(list.items.len()),
-            Self::Listing(listing) => Some(listing.len()),
-            Self::Instance(_)
-            | Self::Referrers(_)
-            | Self::Memberships(_)
-            | Self::Metadata(_)
-            | Self::Disk(_)
-            | Self::Dependent(_)
-            | Self::Reservations(_)
-            | Self::Schedules(_)
-            | Self::Manager(_)
-            | Self::Managed(_)
-            | Self::Members(_)
-            | Self::Cluster(_)
-            | Self::Clusters(_)
-            | Self::Zone(_)
-            | Self::Records(_)
-            | Self::Delegation(_)
-            | Self::Key(_)
-            | Self::KeyPolicy(_)
-            | Self::KeyVersions(_)
-            | Self::KeyLocations(_)
-            | Self::Project(_)
-            | Self::FolderParent(_)
-            | Self::Children(_) => None,
-        }
+        self.borrowed().extent().0
     }
 }
 
 impl<'a> AnswerRef<'a> {
     /// The items that a list had to leave out.
     pub(super) fn not_understood(self) -> &'a [Arc<Failure>] {
+        self.extent().1
+    }
+
+    fn extent(self) -> (Option<usize>, &'a [Arc<Failure>]) {
         match self {
-            Self::Instances(list) => &list.not_understood,
-            Self::Disks(list) => &list.not_understood,
-            Self::Dependents(list) => &list.not_understood,
-            Self::Managers(list) => &list.not_understood,
-            Self::Clusters(list) => &list.not_understood,
-            Self::Keys(list) => &list.not_understood,
-            Self::Children(list) => &list.not_understood,
+            Self::Instances(list) => (Some(list.items.len()), &list.not_understood),
+            Self::Disks(list) => (Some(list.items.len()), &list.not_understood),
+            Self::Dependents(list) => (Some(list.items.len()), &list.not_understood),
+            Self::Managers(list) => (Some(list.items.len()), &list.not_understood),
+            Self::Keys(list) => (Some(list.items.len()), &list.not_understood),
+            Self::Listing(listing) => (Some(listing.len()), &[]),
+            Self::Clusters(list) => (None, &list.not_understood),
+            Self::Children(list) => (None, &list.not_understood),
             Self::Instance(_)
             | Self::Referrers(_)
             | Self::Memberships(_)
@@ -248,7 +223,6 @@ impl<'a> AnswerRef<'a> {
             | Self::Members(_)
             | Self::Cluster(_)
             | Self::Zone(_)
-            | Self::Listing(_)
             | Self::Records(_)
             | Self::Delegation(_)
             | Self::Key(_)
@@ -256,7 +230,7 @@ impl<'a> AnswerRef<'a> {
             | Self::KeyVersions(_)
             | Self::KeyLocations(_)
             | Self::Project(_)
-            | Self::FolderParent(_) => &[],
+            | Self::FolderParent(_) => (None, &[]),
         }
     }
 }

@@ -1,7 +1,5 @@
 //! Findings about resources that Steward never writes to.
 
-use std::fmt::Display;
-
 use super::{
     Context, Discovered, Policy,
     disks::DiskInUse,
@@ -12,7 +10,8 @@ use super::{
 use crate::{
     config::{Check, Config, Kind},
     model::{
-        Absent, DependentRef, FindingCode, Owner, Plan, PolicyName, Pool, PoolRef, Reason, Seen, Track, if_exists,
+        Absent, DependentRef, FindingCode, Owner, Plan, PolicyName, Pool, PoolRef, Reason, ResourceName, Seen, Track,
+        if_exists,
     },
 };
 
@@ -25,7 +24,7 @@ fn looks_at(config: &Config) -> Vec<Kind> {
 
 fn plan<'a>(cx: &Context<'a>, discovered: &Discovered, plan: &mut Plan) {
     let view = cx.view;
-    let mut check = |kind: Kind, name: &dyn Display, read: &dyn Fn() -> Seen<Ancestry<'a>>| {
+    let mut check = |kind: Kind, name: ResourceName, read: &dyn Fn() -> Seen<Ancestry<'a>>| {
         if cx.config.checks.iter().any(|check| check.kind == kind) {
             Recorder::about(plan, PolicyName::Checks, name, |recorder| match if_exists(read())? {
                 Some(ancestry) => {
@@ -39,32 +38,36 @@ fn plan<'a>(cx: &Context<'a>, discovered: &Discovered, plan: &mut Plan) {
         }
     };
     for name in &discovered.vms {
-        check(Kind::Instance, name, &|| view.instance(name).map(Subject::vm).map(Ancestry::alone));
+        check(Kind::Instance, name.into(), &|| view.instance(name).map(Subject::vm).map(Ancestry::alone));
     }
     for name in discovered.disks.keys() {
-        check(Kind::Disk, name, &|| Ok(Ancestry::of_disk(&DiskInUse::read(cx, view.disk(name)?)?)));
+        check(Kind::Disk, name.into(), &|| Ok(Ancestry::of_disk(&DiskInUse::read(cx, view.disk(name)?)?)));
     }
     for name in discovered.snapshots() {
-        check(Kind::SNAPSHOT, name, &|| snapshot_with_disk(cx, name));
+        check(Kind::SNAPSHOT, name.into(), &|| snapshot_with_disk(cx, name));
     }
     for name in &discovered.managers {
-        check(Kind::InstanceGroup, name, &|| view.manager(name).map(Subject::manager).map(Ancestry::alone));
+        check(Kind::InstanceGroup, name.into(), &|| view.manager(name).map(Subject::manager).map(Ancestry::alone));
     }
     for name in &discovered.clusters {
-        check(Kind::Cluster, name, &|| view.cluster(name).map(Subject::cluster).map(Ancestry::alone));
+        check(Kind::Cluster, name.into(), &|| view.cluster(name).map(Subject::cluster).map(Ancestry::alone));
     }
     for name in &discovered.pools {
-        check(Kind::NodePool, name, &|| {
+        check(Kind::NodePool, name.into(), &|| {
             Ok(Ancestry::of_pool(Subject::pool(cx.pool(name)?), view.cluster(&name.cluster)?))
         });
     }
     for name in &discovered.keys {
-        check(Kind::Key, name, &|| view.key(name).map(Subject::key).map(Ancestry::alone));
+        check(Kind::Key, name.into(), &|| view.key(name).map(Subject::key).map(Ancestry::alone));
     }
     if discovered.shared_keys && cx.config.cmek.is_empty() {
         for check in cx.config.checks.iter().filter(|check| check.kind == Kind::Key) {
             let why = "the check looked at nothing: it sees only the keys that a `cmek` rule names";
-            Recorder::new(plan, PolicyName::Checks, &"keys").skip(Some(check.name.as_str()), Reason::Unsupported, why);
+            Recorder::new(plan, PolicyName::Checks, ResourceName::Other("keys".into())).skip(
+                Some(check.name.as_str()),
+                Reason::Unsupported,
+                why,
+            );
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What each change draws from the brakes' budgets. Like the guard, this goes by the change and the view, and takes no
+//! What each change spends of the brakes' budgets. Like the guard, this goes by the change and the view, and takes no
 //! planner's word for it.
 
 use std::collections::{BTreeSet, HashMap, HashSet};

@@ -1,10 +1,8 @@
 //! The label `steward-ignore`, on a resource, on what it takes after, or on its project. It stops writes, and silences
 //! no finding: whoever can edit a label must not be able to hide a missing backup.
 
-use std::fmt::Display;
-
 use super::{Context, Discovered};
-use crate::model::{Absent, AnswerRef, Labels, Plan, ProjectId, Read, Seen, Standing, Target, if_exists};
+use crate::model::{Absent, AnswerRef, Labels, Plan, ProjectId, Read, ResourceName, Seen, Standing, Target, if_exists};
 
 fn says_ignore(labels: &Labels) -> bool {
     labels.get("steward-ignore").is_some_and(|value| value == "true")
@@ -68,21 +66,21 @@ impl Context<'_> {
     }
 
     fn note_carriers(&self, mut reads: Vec<Read>, plan: &mut Plan) {
-        let mut note = |name: &dyn Display, labels: &Labels| {
+        let mut note = |name: ResourceName, labels: &Labels| {
             if self.config.allow_ignore_label && says_ignore(labels) {
-                plan.ignore_labels.insert(name.to_string());
+                plan.ignore_labels.insert(name);
             }
         };
         while let Some(read) = reads.pop() {
             match self.view.peek(&read) {
-                Ok(AnswerRef::Project(project)) => note(&Target::Project(project.id.clone()), &project.labels),
-                Ok(AnswerRef::Instance(vm)) => note(&vm.name, &vm.labels),
+                Ok(AnswerRef::Project(project)) => note(Target::Project(project.id.clone()).into(), &project.labels),
+                Ok(AnswerRef::Instance(vm)) => note((&vm.name).into(), &vm.labels),
                 Ok(AnswerRef::Disk(disk)) => {
-                    note(&disk.name, &disk.labels);
+                    note((&disk.name).into(), &disk.labels);
                     reads.extend(disk.users.iter().cloned().map(Read::Instance));
                 }
-                Ok(AnswerRef::Dependent(dependent)) => note(&dependent.name, &dependent.labels),
-                Ok(AnswerRef::Key(key)) => note(&key.name, &key.labels),
+                Ok(AnswerRef::Dependent(dependent)) => note((&dependent.name).into(), &dependent.labels),
+                Ok(AnswerRef::Key(key)) => note((&key.name).into(), &key.labels),
                 Ok(_) | Err(_) => {}
             }
         }

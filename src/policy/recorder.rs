@@ -1,8 +1,6 @@
 //! How a policy says why it left a resource alone.
 
-use std::fmt::Display;
-
-use crate::model::{Absent, Finding, FindingCode, Plan, PolicyName, Reason, Seen, Skip, Target};
+use crate::model::{Absent, Finding, FindingCode, Plan, PolicyName, Reason, ResourceName, Seen, Skip, Target};
 
 /// A finding before it is tied to a resource and a rule.
 #[derive(Debug, Clone)]
@@ -33,13 +31,13 @@ impl Objection {
 pub struct Recorder<'a> {
     pub plan: &'a mut Plan,
     policy: PolicyName,
-    resource: &'a dyn Display,
+    resource: ResourceName,
     may_write: bool,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(plan: &'a mut Plan, policy: PolicyName, resource: &'a dyn Display) -> Self {
-        Self { plan, policy, resource, may_write: true }
+    pub fn new(plan: &'a mut Plan, policy: PolicyName, resource: impl Into<ResourceName>) -> Self {
+        Self { plan, policy, resource: resource.into(), may_write: true }
     }
 
     /// False where changes are thrown away, so that nothing may be built on them.
@@ -51,8 +49,12 @@ impl<'a> Recorder<'a> {
     /// its other skips go too.
     pub fn without_writes<T>(&mut self, work: impl FnOnce(&mut Recorder<'_>) -> T) -> T {
         let (changes, skips) = (self.plan.changes.len(), self.plan.skips.len());
-        let result =
-            work(&mut Recorder { plan: self.plan, policy: self.policy, resource: self.resource, may_write: false });
+        let result = work(&mut Recorder {
+            plan: self.plan,
+            policy: self.policy,
+            resource: self.resource.clone(),
+            may_write: false,
+        });
         self.plan.changes.truncate(changes);
         let is_moot = |skip: &mut Skip| match skip.reason {
             Reason::Compliant
@@ -75,7 +77,7 @@ impl<'a> Recorder<'a> {
     pub fn about(
         plan: &mut Plan,
         policy: PolicyName,
-        resource: &dyn Display,
+        resource: impl Into<ResourceName>,
         work: impl FnOnce(&mut Recorder<'_>) -> Seen<()>,
     ) {
         let mut recorder = Recorder::new(plan, policy, resource);
@@ -89,17 +91,17 @@ impl<'a> Recorder<'a> {
         if let Absent::Unreadable(failure) = absent {
             self.plan.harmless_failures.retain(|harmless| harmless != failure);
         }
-        self.plan.skips.extend(skip_absent(self.resource, Some(self.policy), rule, absent));
+        self.plan.skips.extend(skip_absent(self.resource.clone(), Some(self.policy), rule, absent));
     }
 
     pub fn skip(&mut self, rule: Option<&str>, reason: Reason, message: impl Into<String>) {
-        let (resource, policy, rule) = (self.resource.to_string(), Some(self.policy), rule.map(String::from));
+        let (resource, policy, rule) = (self.resource.clone(), Some(self.policy), rule.map(String::from));
         self.plan.skips.push(Skip { resource, policy, rule, reason, message: message.into() });
     }
 
     pub fn finding(&mut self, rule: Option<&str>, objection: Objection) {
         let Objection { code, reason, message, remedy } = objection;
-        let (resource, policy, rule) = (self.resource.to_string(), self.policy, rule.map(String::from));
+        let (resource, policy, rule) = (self.resource.clone(), self.policy, rule.map(String::from));
         self.plan.findings.push(Finding { resource, policy, rule, code, reason, message, remedy });
     }
 
@@ -111,7 +113,7 @@ impl<'a> Recorder<'a> {
 }
 
 pub fn skip_absent(
-    resource: &dyn Display,
+    resource: ResourceName,
     policy: Option<PolicyName>,
     rule: Option<&str>,
     absent: &Absent,
@@ -121,5 +123,5 @@ pub fn skip_absent(
         Absent::Gone => (Reason::Gone, "it, or something that it depends on, does not exist".into()),
         Absent::Unreadable(failure) => (Reason::Unreadable, failure.to_string()),
     };
-    Some(Skip { resource: resource.to_string(), policy, rule: rule.map(String::from), reason, message })
+    Some(Skip { resource, policy, rule: rule.map(String::from), reason, message })
 }

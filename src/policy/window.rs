@@ -6,8 +6,8 @@ use super::{Context, Discovered, discover::discover};
 use crate::{
     config::Kind,
     model::{
-        Action, ChangeId, Changed, DiskRef, DnsName, InstanceRef, Plan, ProjectId, RecordChange, ScheduleRef, Target,
-        ZoneRef,
+        Action, ChangeId, DiskRef, DnsName, InstanceRef, Plan, ProjectId, RecordChange, ResourceName, ScheduleRef,
+        Target, ZoneRef,
     },
 };
 
@@ -26,7 +26,7 @@ impl Unit {
         Self { lead, found_on: None, copies: Vec::new(), held_names: BTreeSet::new() }
     }
 
-    pub fn members(&self) -> impl Iterator<Item = Target> {
+    fn members(&self) -> impl Iterator<Item = Target> {
         std::iter::once(self.lead.clone()).chain(self.copies.iter().cloned())
     }
 }
@@ -138,19 +138,12 @@ impl<'s> Window<'s> {
         for (position, unit) in units.iter().enumerate() {
             for member in unit.members() {
                 positions.insert(member.clone(), position);
-                match member {
-                    Target::Instance(vm) => {
-                        found.held_names.insert(vm.clone(), unit.held_names.clone());
-                        found.vms.insert(vm);
-                    }
-                    Target::Disk(disk) => _ = found.disks.insert(disk, unit.found_on.clone()),
-                    Target::Dependent(name) => _ = found.dependents.insert(name),
-                    Target::Manager(manager) => _ = found.managers.insert(manager),
-                    Target::Cluster(cluster) => _ = found.clusters.insert(cluster),
-                    Target::Pool(pool) => _ = found.pools.insert(pool),
-                    Target::Key(key) => _ = found.keys.insert(key),
-                    Target::Group(_) | Target::Project(_) | Target::Folder(_) => {}
-                }
+                found.add(member);
+            }
+            if let Target::Instance(vm) = &unit.lead {
+                found.held_names.insert(vm.clone(), unit.held_names.clone());
+            } else if let Target::Disk(disk) = &unit.lead {
+                found.disks.insert(disk.clone(), unit.found_on.clone());
             }
         }
         Self { survey, units, discovered: found, positions }
@@ -162,12 +155,9 @@ impl<'s> Window<'s> {
         self
     }
 
-    /// Where in `units` a change belongs. A schedule serves many disks, and so belongs to no unit.
-    pub fn position_of(&self, changed: &Changed) -> Option<usize> {
-        match changed {
-            Changed::Target(target) => self.positions.get(target).copied(),
-            Changed::Schedule(_) => None,
-        }
+    /// Where in `units` a resource belongs. A schedule serves many disks, and so belongs to no unit.
+    pub fn position_of(&self, resource: &ResourceName) -> Option<usize> {
+        self.positions.get(resource.target()?).copied()
     }
 
     pub(super) fn discovered(&self) -> &Discovered {

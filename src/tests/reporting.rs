@@ -21,8 +21,10 @@ struct Heard {
 impl Reporter for Heard {
     fn report(&self, entry: Entry<'_>, _: &str) {
         match entry {
-            Entry::Change(it) if it.status == Status::Applied => self.applied.lock().unwrap().push(it.resource.clone()),
-            Entry::Unconfirmed(it) => self.unconfirmed.lock().unwrap().push(it.resource.clone()),
+            Entry::Change(it) if it.status == Status::Applied => {
+                self.applied.lock().unwrap().push(it.resource.to_string())
+            }
+            Entry::Unconfirmed(it) => self.unconfirmed.lock().unwrap().push(it.resource.to_string()),
             _ => {}
         }
     }

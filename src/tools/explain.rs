@@ -8,7 +8,7 @@ use crate::{
     cloud::SharedReads,
     engine::{Detail, Engine, Origin, Outcome, Record, Status},
     intake::Command,
-    model::{Controls, Failure, Finding, PolicyName, Reason, Skip, Target},
+    model::{Controls, Failure, Finding, PolicyName, Reason, ResourceName, Skip, Target},
     policy::{self, ResourceReasoning, RuleReasoning, ScopeCheck},
 };
 
@@ -73,7 +73,7 @@ pub struct Said {
 
 /// What an entry of an outcome is about. `rules` is separated by commas, since one write can serve several.
 struct Topic<'a> {
-    resource: &'a str,
+    resource: &'a ResourceName,
     policy: Option<PolicyName>,
     rules: Option<&'a str>,
 }
@@ -90,7 +90,7 @@ impl Said {
     }
 
     fn only(&self, wanted: impl Fn(Topic<'_>) -> bool) -> Self {
-        let wanted = |resource: &str, policy, rules: Option<&str>| wanted(Topic { resource, policy, rules });
+        let wanted = |resource: &ResourceName, policy, rules: Option<&str>| wanted(Topic { resource, policy, rules });
         let changes = self.changes.iter().filter(|it| wanted(&it.resource, Some(it.policy), Some(&it.rule)));
         let findings = self.findings.iter().filter(|it| wanted(&it.resource, Some(it.policy), it.rule.as_deref()));
         let skips = self.skips.iter().filter(|it| wanted(&it.resource, it.policy, it.rule.as_deref()));
@@ -122,20 +122,20 @@ pub async fn explain(engine: Engine, target: Target) -> Explanation {
     let has_failed = outcome.has_failed();
     let Outcome { changes, findings, skips, failures, .. } = outcome;
     let said = Said { changes, findings, skips };
-    let names: Vec<_> = reasoning.resources.iter().map(|it| it.resource.to_string()).collect();
+    let names: Vec<_> = reasoning.resources.iter().map(|it| ResourceName::from(it.resource.clone())).collect();
     // The plan of a group or a cluster is mostly about its members, which are explained one at a time.
     let has_members = matches!(target, Target::Manager(_) | Target::Group(_) | Target::Cluster(_) | Target::Pool(_));
-    let related = said.only(|topic| !has_members && !names.iter().any(|name| name == topic.resource));
+    let related = said.only(|topic| !has_members && !names.contains(topic.resource));
     let resources = reasoning.resources.into_iter().map(|resource| about_resource(resource, &said)).collect();
     Explanation { scope: reasoning.scope, controls: engine.controls().await, resources, related, failures, has_failed }
 }
 
 fn about_resource(ResourceReasoning { resource, mut rules }: ResourceReasoning, all: &Said) -> AboutResource {
-    let name = resource.to_string();
-    let said = all.only(|topic| topic.resource == name && topic.policy.is_none());
+    let name = ResourceName::from(resource.clone());
+    let said = all.only(|topic| *topic.resource == name && topic.policy.is_none());
     let mut policies = Vec::new();
     for policy in PolicyName::ALL {
-        let of_policy = all.only(|topic| topic.resource == name && topic.policy == Some(policy));
+        let of_policy = all.only(|topic| *topic.resource == name && topic.policy == Some(policy));
         let rules: Vec<_> = rules.extract_if(.., |rule| rule.policy == policy).collect();
         if !(rules.is_empty() && of_policy.is_empty()) {
             policies.push(about_policy(policy, rules, &of_policy, &said));

@@ -55,13 +55,11 @@ impl FromWire for Dependent {
             }
             Follows::Vm(field) => linked_vm(&wire.get(field)?, project).map(Source::Vm),
         };
+        let readiness = readiness(&wire.text("status")?);
         Some(Self {
             name: reader.named(location, &wire.text("name")?)?,
             created: wire.text("creationTimestamp")?.parse().ok(),
-            readiness: match readiness(&wire.text("status")?) {
-                Readiness::Unusable if !spec.can_fail => Readiness::Ready,
-                other => other,
-            },
+            readiness: if readiness == Readiness::Unusable && !spec.can_fail { Readiness::Ready } else { readiness },
             is_automatic: AUTOMATIC.contains(&wire.text("purpose")?.as_str()),
             labels: shared(&mut reader.common.labels, wire.get::<Labels>("labels")?.into()),
             label_fingerprint: shared(&mut reader.common.fingerprints, wire.text("labelFingerprint")?.into()),

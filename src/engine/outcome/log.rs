@@ -24,7 +24,7 @@ impl Log {
 
     fn change(&self, record: &Record, cause: &str) {
         let Record { resource, policy, rule, action, before, after, status, why, .. } = record;
-        let policy = policy.as_str();
+        let (resource, policy) = (resource.to_string(), policy.as_str());
         self.changes.add(1, &[KeyValue::new("policy", policy), KeyValue::new("status", status.to_string())]);
         let message = match status {
             Status::Applied => "change applied",
@@ -36,7 +36,7 @@ impl Log {
     }
 
     fn finding(&self, Finding { resource, policy, rule, code, message, remedy, .. }: &Finding, cause: &str) {
-        let policy = policy.as_str();
+        let (resource, policy) = (resource.to_string(), policy.as_str());
         self.findings.add(1, &[KeyValue::new("policy", policy), KeyValue::new("code", code.to_string())]);
         tracing::warn!(resource, policy, rule, %code, finding = message, remedy, cause, "finding");
     }
@@ -58,12 +58,12 @@ impl Reporter for Log {
         match entry {
             Entry::Change(record) => self.change(record, cause),
             Entry::Unconfirmed(Record { resource, policy, rule, action, before, after, why, .. }) => {
-                let policy = policy.as_str();
+                let (resource, policy) = (resource.to_string(), policy.as_str());
                 tracing::warn!(resource, policy, rule, %action, %before, %after, why, cause, "change unconfirmed");
             }
             Entry::Finding(finding) => self.finding(finding, cause),
             Entry::Skip(Skip { resource, policy, rule, reason, message }) => {
-                let policy = policy.map(PolicyName::as_str);
+                let (resource, policy) = (resource.to_string(), policy.map(PolicyName::as_str));
                 if *reason == Reason::Exempt {
                     tracing::info!(resource, policy, why = message, cause, "exempt");
                 } else {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::model::{ActionKind, Change, Cost, Hold, PolicyName, display_as_in_json};
+use crate::model::{ActionKind, Change, Cost, Hold, PolicyName, ResourceName, display_as_in_json};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -20,7 +20,7 @@ display_as_in_json!(Status);
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Record {
-    pub resource: String,
+    pub resource: ResourceName,
     pub policy: PolicyName,
     pub rule: String,
     pub action: ActionKind,
@@ -32,7 +32,7 @@ pub struct Record {
     pub why: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hold: Option<Hold>,
-    /// What it draws from the brakes' budgets.
+    /// What it spends of the brakes' budgets.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<Cost>,
 }
@@ -41,7 +41,7 @@ impl Record {
     pub fn new(change: &Change, status: Status, why: Option<String>) -> Self {
         let (action, (before, after)) = (&change.action, change.action.before_and_after());
         Self {
-            resource: action.resource().to_string(),
+            resource: action.resource(),
             policy: change.policy,
             rule: change.rule(),
             action: action.kind(),

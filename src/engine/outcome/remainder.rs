@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Serialize, Serializer};
 
-use crate::model::{Changed, Cursor, Target};
+use crate::model::{Cursor, ResourceName, Target};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Remainder {
@@ -34,12 +34,10 @@ impl Remainder {
         self.is_unfinished() || self.whole_job || !self.failed_targets.is_empty()
     }
 
-    pub fn add_failed(&mut self, resource: Changed) {
-        match resource {
-            Changed::Target(target) => _ = self.failed_targets.insert(target),
-            // A command cannot name a schedule.
-            Changed::Schedule(_) => self.whole_job = true,
-        }
+    pub fn add_failed(&mut self, resource: ResourceName) {
+        // A command cannot name anything else, such as a schedule.
+        self.whole_job |= resource.target().is_none();
+        self.failed_targets.extend(resource.target().cloned());
     }
 
     /// A cursor belongs to one job, so among several it only shows that one was cut short.

@@ -14,7 +14,7 @@ use crate::{
         request::{Detail, SAMPLE},
     },
     intake::Command,
-    model::{Failure, Finding, Skip, Standing},
+    model::{Failure, Finding, Skip, Standing, sort_as_printed},
     store::results::SweepResult,
 };
 
@@ -110,7 +110,7 @@ impl Outcome {
     /// Puts merged lists in a stable order. What is shared, a key or a zone, is met by several passes and kept once.
     pub fn tidy(&mut self) {
         // The tracks run at once, so the order in which they reported means nothing.
-        self.changes.sort_by(|a, b| (&a.resource, a.policy).cmp(&(&b.resource, b.policy)));
+        self.changes.sort_by_cached_key(|change| (change.resource.to_string(), change.policy));
         let mut kept: Vec<Record> = Vec::new();
         for change in std::mem::take(&mut self.changes) {
             let same_resource = kept.iter().rev().take_while(|other| other.resource == change.resource);
@@ -122,10 +122,10 @@ impl Outcome {
         }
         self.changes = kept;
         let findings = self.findings.len();
-        self.findings.sort();
+        sort_as_printed(&mut self.findings, |finding| &finding.resource);
         self.findings.dedup();
         self.totals.findings -= findings - self.findings.len();
-        self.skips.sort();
+        sort_as_printed(&mut self.skips, |skip| &skip.resource);
         self.skips.dedup();
         self.failures.sort_by(|a, b| a.call.cmp(&b.call));
         self.failures.dedup();

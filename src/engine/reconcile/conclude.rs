@@ -10,6 +10,7 @@ use crate::{
     },
     model::{
         Api, Change, ChangeId, Failure, FailureKind, Finding, FindingCode, Hold, Plan, Reason, RecordChange, Standing,
+        sort_as_printed,
     },
 };
 
@@ -68,15 +69,11 @@ pub fn conclude(run: &Run<'_>, tracker: &WriteTracker<'_>, mut plan: Plan, endin
     }
     to_retry.into_iter().for_each(|id| results.left().add_failed(plan.changes[id].action.resource()));
 
-    plan.findings.sort();
+    sort_as_printed(&mut plan.findings, |finding| &finding.resource);
     plan.findings.into_iter().for_each(|finding| results.finding(finding));
-    let has_changes = !(changed.is_empty() && tracker.changed.is_empty());
     for skip in plan.skips {
         // A resource that this pass changed, or would, was not compliant.
-        let key = skip
-            .policy
-            .filter(|_| has_changes && skip.reason == Reason::Compliant)
-            .map(|it| (skip.resource.clone(), it));
+        let key = skip.policy.filter(|_| skip.reason == Reason::Compliant).map(|it| (skip.resource.clone(), it));
         if !key.is_some_and(|key| changed.contains(&key) || tracker.changed.contains(&key)) {
             results.skip(skip);
         }
@@ -117,7 +114,7 @@ fn incomplete_lists(plan: &Plan) -> Vec<Failure> {
 fn zone_full(change: &Change, failure: &Failure) -> Option<Finding> {
     let RecordChange { zone, vm, .. } = change.action.records().filter(|_| failure.kind == FailureKind::Full)?;
     Some(Finding {
-        resource: vm.to_string(),
+        resource: vm.into(),
         policy: change.policy,
         rule: Some(change.rule()),
         code: FindingCode::ZoneFull,

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     engine::{deadline::Cutoff, observe::Settled},
-    model::{ChangeId, InstanceRef, Plan, Read, Target, Track},
+    model::{ChangeId, InstanceRef, Plan, Read, ResourceName, Target, Track},
     policy::{EarlierWindows, Survey, Unit, Window},
 };
 
@@ -171,13 +171,11 @@ impl Pass<'_> {
 
         // What is left to a second look or to a continuation is reported then.
         let is_open = |position: usize| position >= units_done || again.contains(&position);
-        let open_units = window.units.iter().enumerate().filter(|&(position, _)| is_open(position));
-        let open: HashSet<_> = open_units.flat_map(|(_, unit)| unit.members()).map(|it| it.to_string()).collect();
-        plan.findings.retain(|finding| !open.contains(&finding.resource));
-        plan.skips.retain(|skip| !open.contains(&skip.resource));
-        plan.later.retain(|target| !open.contains(&target.to_string()));
-        let is_in_open_unit =
-            |&id: &ChangeId| window.position_of(&plan.changes[id].action.resource()).is_some_and(is_open);
+        let is_open_resource = |resource: &ResourceName| window.position_of(resource).is_some_and(is_open);
+        plan.findings.retain(|finding| !is_open_resource(&finding.resource));
+        plan.skips.retain(|skip| !is_open_resource(&skip.resource));
+        plan.later.retain(|target| !is_open_resource(&target.clone().into()));
+        let is_in_open_unit = |&id: &ChangeId| is_open_resource(&plan.changes[id].action.resource());
         let dealt_with =
             (0..plan.changes.len()).filter(is_in_open_unit).chain(round.made).chain(to_plan_again).collect();
         self.conclude(plan, Ending::Settled(dealt_with));

@@ -3,7 +3,7 @@
 use super::{batches::Attempt, tracker::WriteTracker};
 use crate::{
     engine::{outcome::Entry, run::Run},
-    model::{BrakeKind, Budget, ChangeId, Finding, FindingCode, Hold, Plan, PolicyName, Reason},
+    model::{BrakeKind, Budget, ChangeId, Finding, FindingCode, Hold, Plan, PolicyName, Reason, ResourceName, Target},
     store::{Spent, State, Unreachable},
 };
 
@@ -99,7 +99,7 @@ fn brake_on(run: &Run<'_>, kind: BrakeKind, budget: &Budget, policy: PolicyName)
     };
     let project = run.job.request.work.project();
     Finding {
-        resource: project.map(|project| format!("projects/{project}")).unwrap_or_default(),
+        resource: project.map_or(ResourceName::NONE, |project| Target::Project(project.clone()).into()),
         policy,
         rule: None,
         code: FindingCode::BrakeOn,

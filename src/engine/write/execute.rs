@@ -10,14 +10,14 @@ use super::{
 };
 use crate::{
     engine::{deadline::Cutoff, run::Run},
-    model::{ChangeId, Changed, Failure, FailureKind, Plan, ZoneRef},
+    model::{ChangeId, Failure, FailureKind, Plan, ResourceName, ZoneRef},
 };
 
 /// What may have only one write under way: a disk refuses a second operation, and a zone's changes are batched.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Destination<'a> {
     Zone(&'a ZoneRef),
-    Resource(Changed),
+    Resource(ResourceName),
 }
 
 /// The changes that wait for one destination.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    model::{Action, Change, Changed, Finding, FindingCode, Reason, Target, View},
+    model::{Action, Change, Finding, FindingCode, Reason, ResourceName, Target, View},
     store::State,
 };
 
@@ -59,7 +59,7 @@ fn identity(action: &Action, view: &View) -> u64 {
     let resource = action.resource();
     // A managed group makes a member again under the same name, and its new disk is nobody's doing.
     let mut disk_id = "";
-    if let Changed::Target(Target::Disk(disk)) = &resource {
+    if let ResourceName::Target(Target::Disk(disk)) = &resource {
         disk_id = view.disk(disk).map_or("", |disk| &disk.id);
     }
     let digest = Sha256::digest(format!("{} {resource} {disk_id} {content}", action.kind()));
@@ -68,7 +68,7 @@ fn identity(action: &Action, view: &View) -> u64 {
 
 pub fn finding(change: &Change) -> Finding {
     Finding {
-        resource: change.action.resource().to_string(),
+        resource: change.action.resource(),
         policy: change.policy,
         rule: Some(change.rule()),
         code: FindingCode::WriteFight,

@@ -9,8 +9,8 @@ use crate::{
         run::Run,
     },
     model::{
-        Action, ActionKind, Change, ChangeId, Changed, Failure, FailureKind, Hold, Plan, PolicyName, ScheduleRef, View,
-        ZoneRef,
+        Action, ActionKind, Change, ChangeId, Failure, FailureKind, Hold, Plan, PolicyName, ResourceName, ScheduleRef,
+        View, ZoneRef,
     },
     policy::{RefusedGrant, Window, WritesSoFar},
 };
@@ -21,7 +21,7 @@ pub struct WriteTracker<'a> {
     /// Conflicts that the most contended DNS change has met.
     pub dns_conflicts: u32,
     /// The resources that each policy has changed.
-    pub changed: HashSet<(String, PolicyName)>,
+    pub changed: HashSet<(ResourceName, PolicyName)>,
     tries: HashMap<WriteKey, Tries>,
     /// Paid for from a budget, and not yet made or given back.
     paid: HashSet<WriteKey>,
@@ -34,7 +34,7 @@ pub struct WriteTracker<'a> {
 #[derive(PartialEq, Eq, Hash)]
 struct WriteKey {
     kind: ActionKind,
-    resource: Changed,
+    resource: ResourceName,
     schedule: Option<ScheduleRef>,
     zone: Option<ZoneRef>,
     members: Vec<String>,
@@ -79,7 +79,9 @@ struct Doubtful {
 impl Doubtful {
     fn is_in(&self, window: Option<&Window<'_>>) -> bool {
         let resource = self.change.action.resource();
-        window.is_none_or(|window| matches!(resource, Changed::Schedule(_)) || window.position_of(&resource).is_some())
+        window.is_none_or(|window| {
+            matches!(resource, ResourceName::Schedule(_)) || window.position_of(&resource).is_some()
+        })
     }
 }
 
@@ -167,7 +169,7 @@ impl<'a> WriteTracker<'a> {
 
     /// Returns how often the write has now been tried.
     fn count_try(&mut self, action: &Action, result: &Result<(), Failure>) -> u32 {
-        if let Changed::Target(target) = action.resource() {
+        if let ResourceName::Target(target) = action.resource() {
             self.so_far.written.insert(target);
         }
         let key = WriteKey::of(action);
@@ -239,7 +241,7 @@ impl<'a> WriteTracker<'a> {
     }
 
     /// The writes that may yet land: what each is about, and how it failed.
-    pub fn take_doubtful(&mut self) -> Vec<(Changed, Failure)> {
+    pub fn take_doubtful(&mut self) -> Vec<(ResourceName, Failure)> {
         self.doubtful.drain(..).map(|write| (write.change.action.resource(), write.failure)).collect()
     }
 }

@@ -3,7 +3,10 @@
 use super::missing;
 use crate::{
     config::{CmekRule, KeyTemplate},
-    model::{Absent, Encryption, FailureKind, KeyName, Plan, PolicyName, ProjectId, Seen, View, all_seen, if_exists},
+    model::{
+        Absent, Encryption, FailureKind, KeyName, Plan, PolicyName, ProjectId, ResourceName, Seen, View, all_seen,
+        if_exists,
+    },
     policy::{Context, Work, recorder::Recorder},
 };
 
@@ -68,7 +71,8 @@ pub fn report_missing(cx: &Context<'_>, plan: &mut Plan) {
             let name = rule.key.as_str().replace("/locations/{region}/", "/locations/-/");
             let message =
                 if rule.key.is_wildcard() { "no such ring has a key" } else { "the key exists in no location" };
-            Recorder::new(plan, PolicyName::Cmek, &name).finding(Some(rule.name.as_str()), missing(message));
+            Recorder::new(plan, PolicyName::Cmek, ResourceName::KeyPattern(name))
+                .finding(Some(rule.name.as_str()), missing(message));
         }
     }
 }

@@ -6,7 +6,10 @@ use std::collections::{HashMap, HashSet};
 use super::{key_of_sweep, unusable};
 use crate::{
     config::KeyTemplate,
-    model::{Encryption, FindingCode, KeyName, KeyUse, Plan, PolicyName, ProjectId, Reason, Seen, Skip, WritableRef},
+    model::{
+        Encryption, FindingCode, KeyName, KeyUse, Plan, PolicyName, ProjectId, Reason, ResourceName, Seen, Skip,
+        WritableRef,
+    },
     policy::{
         Context, Discovered, Work,
         recorder::{Objection, Recorder},
@@ -27,9 +30,9 @@ pub fn report(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {
     let snapshots = snapshots.map(|snapshot| (WritableRef::Dependent(snapshot.name.clone()), &*snapshot.encryption));
     for (name, encryption) in disks.chain(snapshots) {
         if let Encryption::Kms(on) = encryption
-            && let Some(passed) = passed.get(&name.to_string())
+            && let Some(passed) = passed.get(&name.target().into())
         {
-            Recorder::about(plan, PolicyName::Cmek, &name, |recorder| {
+            Recorder::about(plan, PolicyName::Cmek, name.target(), |recorder| {
                 match matches!(cx.request.work, Work::Migrate(_)) {
                     true => report_old_key(cx, name.project(), on, passed, recorder),
                     false => report_old_version(cx, name.project(), on, passed, recorder),
@@ -44,7 +47,7 @@ pub fn report(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {
     plan.findings.extend(added);
 }
 
-fn passed_over(plan: &Plan) -> HashMap<String, Passed> {
+fn passed_over(plan: &Plan) -> HashMap<ResourceName, Passed> {
     let is_passed_over = |skip: &&Skip| {
         skip.policy == Some(PolicyName::Cmek)
             && matches!(skip.reason, Reason::Exempt | Reason::NotSelected | Reason::OtherOwner)

@@ -35,6 +35,19 @@ pub struct Discovered {
 }
 
 impl Discovered {
+    pub fn add(&mut self, resource: Target) {
+        match resource {
+            Target::Instance(name) => _ = self.vms.insert(name),
+            Target::Disk(name) => _ = self.disks.entry(name).or_default(),
+            Target::Dependent(name) => _ = self.dependents.insert(name),
+            Target::Manager(name) => _ = self.managers.insert(name),
+            Target::Cluster(name) => _ = self.clusters.insert(name),
+            Target::Pool(name) => _ = self.pools.insert(name),
+            Target::Key(name) => _ = self.keys.insert(name),
+            Target::Group(_) | Target::Project(_) | Target::Folder(_) => {}
+        }
+    }
+
     pub fn snapshots(&self) -> impl Iterator<Item = &DependentRef> {
         self.dependents.iter().filter(|name| name.kind == DependentKind::Snapshot)
     }
@@ -61,21 +74,9 @@ pub fn discover(cx: &Context<'_>, plan: &mut Plan) -> Discovered {
         Work::SharedKeys => discovery.shared_keys(),
     }
     let mut found = discovery.found;
-    for written in cx.so_far.written.iter().cloned() {
-        match written {
-            Target::Disk(disk) => _ = found.disks.entry(disk).or_default(),
-            Target::Dependent(name) => _ = found.dependents.insert(name),
-            // Steward writes to none of these but keys, and a key stays where it was found.
-            Target::Instance(_)
-            | Target::Manager(_)
-            | Target::Group(_)
-            | Target::Cluster(_)
-            | Target::Pool(_)
-            | Target::Key(_)
-            | Target::Project(_)
-            | Target::Folder(_) => {}
-        }
-    }
+    // A VM is never written to, and a key stays where it was found.
+    let written = cx.so_far.written.iter().filter(|it| !matches!(it, Target::Instance(_) | Target::Key(_)));
+    written.cloned().for_each(|target| found.add(target));
     found
 }
 
@@ -91,12 +92,12 @@ impl Discovery<'_> {
     /// If `work` lacks something, that is recorded against `name` and the discovery goes on.
     fn attempt(&mut self, name: &Target, work: impl FnOnce(&mut Self) -> Seen<()>) {
         if let Err(absent) = work(self) {
-            self.plan.skips.extend(skip_absent(name, None, None, &absent));
+            self.plan.skips.extend(skip_absent(name.clone().into(), None, None, &absent));
         }
     }
 
     fn skip(&mut self, name: &Target, reason: Reason, message: impl Into<String>) {
-        let resource = name.to_string();
+        let resource = name.clone().into();
         self.plan.skips.push(Skip { resource, policy: None, rule: None, reason, message: message.into() });
     }
 

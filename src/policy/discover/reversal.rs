@@ -1,17 +1,12 @@
 //! The resources that `undo` and `retire` look at, which the file's rules have no say in.
 
 use super::Discovery;
-use crate::model::{Api, ProjectId, Reversals, Seen, Track, WritableRef};
+use crate::model::{Api, ProjectId, Reversals, Seen, Track};
 
 impl Discovery<'_> {
     pub(super) fn undo(&mut self, reversals: &Reversals) -> Seen<()> {
         self.found.disks.extend(reversals.attachments.keys().map(|disk| (disk.clone(), None)));
-        for resource in reversals.labels.keys().cloned() {
-            match resource {
-                WritableRef::Disk(disk) => _ = self.found.disks.insert(disk, None),
-                WritableRef::Dependent(name) => _ = self.found.dependents.insert(name),
-            }
-        }
+        reversals.labels.keys().for_each(|name| self.found.add(name.target()));
         Ok(())
     }
 

@@ -161,7 +161,7 @@ impl<'a> ZoneChanges<'a, '_> {
         })
     }
 
-    /// An index belongs to no one rule, so any rule that names the zone may mend it. One that enforces is preferred.
+    /// An index belongs to no one rule, so any rule that names the zone may fix it. One that enforces is preferred.
     fn rule_for_index(&self) -> Option<&'a str> {
         let config = self.cx.config;
         config

@@ -13,7 +13,10 @@ use super::{
     ownership::{self, Owner},
 };
 use crate::{
-    model::{DnsName, FindingCode, Instance, InstanceRef, Plan, PolicyName, Read, Reason, RecordSet, Seen, ZoneRef},
+    model::{
+        DnsName, FindingCode, Instance, InstanceRef, Plan, PolicyName, Read, Reason, RecordSet, ResourceName, Seen,
+        ZoneRef,
+    },
     policy::{
         Context,
         recorder::{Objection, Recorder},
@@ -177,7 +180,11 @@ impl<'a> Claims<'a> {
         }
         // The holder's own findings belong to its own pass, so they are thrown away here.
         let mut unused = Plan::default();
-        let holder = DesiredRecords::read(self.cx, &owner.vm, &mut Recorder::new(&mut unused, PolicyName::Dns, &""))?;
+        let holder = DesiredRecords::read(
+            self.cx,
+            &owner.vm,
+            &mut Recorder::new(&mut unused, PolicyName::Dns, ResourceName::NONE),
+        )?;
         recorder.plan.harmless_failures.extend(unused.harmless_failures);
         if holder.keeps(&zone.name, name, owner, stored) {
             return taken(&format!("is held by {}", owner.vm), "Give one of the two VMs another name.");

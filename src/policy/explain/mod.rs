@@ -2,7 +2,7 @@
 
 mod rules;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, mem::discriminant};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -81,19 +81,12 @@ pub fn explain(cx: &Context<'_>, target: &Target) -> Reasoning {
     };
     let mut target = target.clone().in_project(project);
     // The resource may have been named by its id.
-    let own_name = match &target {
-        Target::Instance(_) => found.vms.first().cloned().map(Target::Instance),
-        Target::Disk(_) => found.disks.keys().next().cloned().map(Target::Disk),
-        Target::Dependent(_) => found.dependents.first().cloned().map(Target::Dependent),
-        Target::Manager(_)
-        | Target::Group(_)
-        | Target::Cluster(_)
-        | Target::Pool(_)
-        | Target::Key(_)
-        | Target::Project(_)
-        | Target::Folder(_) => None,
-    };
-    target = own_name.unwrap_or(target);
+    let first_of_each = [
+        found.vms.first().cloned().map(Target::Instance),
+        found.disks.keys().next().cloned().map(Target::Disk),
+        found.dependents.first().cloned().map(Target::Dependent),
+    ];
+    target = first_of_each.into_iter().flatten().find(|it| discriminant(it) == discriminant(&target)).unwrap_or(target);
     let has_disks = matches!(target, Target::Instance(_) | Target::Dependent(_));
     let disks = found.disks.into_keys().filter(|_| has_disks).map(Target::Disk);
     let about = |resource: Target| {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{Evaluation, RuleReasoning};
 use crate::{
     config::{At, LabelRule, Name, Selector},
-    model::{DependentKind, KeyName, Plan, PolicyName, Seen, Target, if_exists},
+    model::{DependentKind, KeyName, Plan, PolicyName, ResourceName, Seen, Target, if_exists},
     policy::{
         Context,
         disks::DiskInUse,
@@ -162,7 +162,8 @@ fn label_rule(cx: &Context<'_>, rule: &LabelRule, receiver: &Receiver<'_>, route
         if whole.selected != Some(true) && part.selected != Some(false) {
             whole.selected = part.selected;
         }
-        let competing = route.rules(cx, &mut Recorder::new(&mut Plan::default(), PolicyName::Labels, &""));
+        let competing =
+            route.rules(cx, &mut Recorder::new(&mut Plan::default(), PolicyName::Labels, ResourceName::NONE));
         let (Some(true), Ok(competing)) = (part.selected, competing) else { continue };
         for key in receiver.keys_offered_to(cx, rule, route) {
             match competing.first_for(&key) {

@@ -31,7 +31,7 @@ pub fn plan(cx: &Context<'_>, reversals: &Reversals, discovered: &Discovered, pl
     let Ok(reaction) = Reaction::of(cx, &POLICY, discovered, &undone) else { return };
     for mut restoration in restorations {
         let on = restoration.on.clone();
-        let mut recorder = Recorder::new(plan, PolicyName::Labels, &on);
+        let mut recorder = Recorder::new(plan, PolicyName::Labels, on.target());
         let Some(changes) = reaction.to(on.target(), &mut recorder) else { continue };
         changes.iter().for_each(|change| restoration.give_way_to(change, &mut recorder));
         if !restoration.keys.is_empty() {

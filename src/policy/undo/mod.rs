@@ -1,4 +1,4 @@
-//! Takes back what Steward wrote, where that still stands and the present file would not write it again.
+//! Undoes what Steward wrote, where that still stands and the present file would not write it again.
 
 mod labels;
 mod present;

@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 
 use crate::{
-    model::{Action, Change, Changed, Plan, Reason, Seen, Skip, Target},
+    model::{Action, Change, Plan, Reason, ResourceName, Seen, Skip, Target},
     policy::{Context, Discovered, Policy, guard, recorder::Recorder},
 };
 
 #[derive(Default)]
 pub struct Reaction {
     /// Of the rules that enforce.
-    changes: HashMap<Changed, Vec<Change>>,
+    changes: HashMap<ResourceName, Vec<Change>>,
     /// By resource, where the policy could not tell.
-    doubts: HashMap<String, Skip>,
+    doubts: HashMap<ResourceName, Skip>,
 }
 
 impl Reaction {
@@ -39,8 +39,9 @@ impl Reaction {
 
     /// The changes that the file would make to a resource. If that is not known, this says so and gives nothing.
     pub fn to(&self, resource: Target, recorder: &mut Recorder<'_>) -> Option<&[Change]> {
-        let Some(Skip { reason, message, .. }) = self.doubts.get(&resource.to_string()) else {
-            return Some(self.changes.get(&Changed::Target(resource)).map_or(&[], Vec::as_slice));
+        let name = resource.clone().into();
+        let Some(Skip { reason, message, .. }) = self.doubts.get(&name) else {
+            return Some(self.changes.get(&name).map_or(&[], Vec::as_slice));
         };
         recorder.skip(None, *reason, format!("cannot tell what the present file would write: {message}"));
         if *reason == Reason::InTransit {

@@ -169,7 +169,7 @@ fn is_patched_again<'a>(
     true
 }
 
-/// Taking back a longer retention weakens a schedule like any other patch. If that may not be, this says so.
+/// Undoing a longer retention weakens a schedule like any other patch. If that may not be, this says so.
 fn may_restore(
     schedule: &Schedule,
     restored: &ScheduleSpec,

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     config::Config,
-    model::{Change, Failure, Finding, Hold, PolicyName, ProjectId, Reason, Skip, text::plain},
+    model::{Change, Failure, Finding, Hold, PolicyName, ProjectId, Reason, ResourceName, Skip, text::plain},
 };
 
 /// How a resource stands under one policy, from best to worst. Where rules differ, the worst counts.
@@ -31,7 +31,7 @@ pub enum Verdict {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
 pub struct Tally {
     pub compliant: usize,
-    /// Steward would mend it.
+    /// Steward would fix it.
     pub drift: usize,
     /// A person must.
     pub finding: usize,
@@ -87,8 +87,8 @@ pub struct SweepResult {
 }
 
 impl SweepResult {
-    fn judge(&mut self, resource: &str, policy: PolicyName, verdict: Verdict) {
-        let worst = self.cases.entry(plain(resource)).or_default().entry(policy).or_insert(verdict);
+    fn judge(&mut self, resource: &ResourceName, policy: PolicyName, verdict: Verdict) {
+        let worst = self.cases.entry(plain(&resource.to_string())).or_default().entry(policy).or_insert(verdict);
         *worst = verdict.max(*worst);
     }
 
@@ -96,15 +96,14 @@ impl SweepResult {
         self.cases.get(resource)?.get(&policy).copied()
     }
 
-    pub fn add_made_change(&mut self, resource: &str, policy: PolicyName) {
+    pub fn add_made_change(&mut self, resource: &ResourceName, policy: PolicyName) {
         self.judge(resource, policy, Verdict::Compliant);
     }
 
     /// `failure` is why a write that was tried did not succeed.
     pub fn add_unmade_change(&mut self, change: &Change, hold: Option<Hold>, failure: Option<&str>) {
-        let row = Row::of_change(change, hold, failure);
-        self.judge(&row.resource, change.policy, Verdict::Drift);
-        self.rows.insert(row);
+        self.judge(&change.action.resource(), change.policy, Verdict::Drift);
+        self.rows.insert(Row::of_change(change, hold, failure));
     }
 
     pub fn add_finding(&mut self, finding: &Finding) {
@@ -131,12 +130,15 @@ impl SweepResult {
         let Some(policy) = skip.policy else { return };
         self.judge(&skip.resource, policy, verdict);
         if skip.reason == Reason::Exempt {
-            self.exemptions.entry(plain(&skip.resource)).or_default().insert(policy, plain(skip.message.trim()));
+            self.exemptions
+                .entry(plain(&skip.resource.to_string()))
+                .or_default()
+                .insert(policy, plain(skip.message.trim()));
         }
     }
 
     /// Notes that a resource carries the label `steward-ignore`.
-    pub fn add_ignore_label(&mut self, resource: &str) {
+    pub fn add_ignore_label(&mut self, resource: &ResourceName) {
         self.rows.insert(Row::of_ignore_label(resource));
     }
 
@@ -173,7 +175,7 @@ impl SweepResult {
 
     /// Every project's sweep can meet a shared key or zone, and only the shared part answers for it.
     pub fn answers_for(&self, resource: &str, config: &Config) -> bool {
-        self.project.is_none() || !config.is_shared(resource)
+        self.project.is_none() || !config.is_shared(&ResourceName::from_stored(resource))
     }
 
     pub fn tally(&self, config: &Config) -> Tally {

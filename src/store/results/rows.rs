@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::{
-    ActionKind, Change, Failure, FailureKind, Finding, Hold, PolicyName, ProjectId, Reason, Skip, text::plain,
+    ActionKind, Change, Failure, FailureKind, Finding, Hold, PolicyName, ProjectId, Reason, ResourceName, Skip,
+    text::plain,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -36,8 +37,9 @@ impl Row {
     /// The code of the note on a resource that carries the label `steward-ignore`.
     pub const IGNORED: &str = "ignored";
 
-    pub fn new(kind: RowKind, resource: &str, code: &str, message: &str, remedy: &str) -> Self {
-        let [resource, code, message, remedy] = [resource, code, message, remedy].map(|text| plain(text.trim_end()));
+    pub fn new(kind: RowKind, resource: &(impl ToString + ?Sized), code: &str, message: &str, remedy: &str) -> Self {
+        let [resource, code, message, remedy] =
+            [resource.to_string().as_str(), code, message, remedy].map(|text| plain(text.trim_end()));
         Self { kind, resource, policy: None, rule: String::new(), code, message, remedy }
     }
 
@@ -59,7 +61,7 @@ impl Row {
             .under(skip.policy, skip.rule.as_deref())
     }
 
-    pub(super) fn of_ignore_label(resource: &str) -> Self {
+    pub(super) fn of_ignore_label(resource: &ResourceName) -> Self {
         let message = "it is labelled steward-ignore=true, so Steward changes nothing that goes with it";
         let remedy = "Remove the label, or replace it with an exemption, which has a reason and can have an end.";
         Self::new(RowKind::Note, resource, Self::IGNORED, message, remedy)
@@ -101,7 +103,7 @@ impl Row {
             }
             (None, Some(hold)) => format!("Steward holds this back: {}.", hold.explanation()),
         };
-        Self::new(RowKind::Drift, &action.resource().to_string(), &action.kind().to_string(), &message, &remedy)
+        Self::new(RowKind::Drift, &action.resource(), &action.kind().to_string(), &message, &remedy)
             .under(Some(change.policy), Some(&change.rule()))
     }
 }

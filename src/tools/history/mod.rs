@@ -16,7 +16,9 @@ use jiff::Timestamp;
 use pieces::{Piece, pieces};
 use trail::{Place, Trail};
 
-use crate::model::{DiskRef, History, Reason, ScheduleRef, ScheduleSpec, Skip, UNDO_PREFIX, WritableRef, text::count};
+use crate::model::{
+    DiskRef, History, Reason, ResourceName, ScheduleRef, ScheduleSpec, Skip, UNDO_PREFIX, WritableRef, text::count,
+};
 
 /// Some 150,000 changes as gcloud prints them.
 pub const MAX_FILE_BYTES: usize = 256 << 20;
@@ -120,7 +122,8 @@ impl Reader {
         self
     }
 
-    fn remark(&mut self, resource: String, reason: Reason, message: String) {
+    fn remark(&mut self, place: String, reason: Reason, message: String) {
+        let resource = ResourceName::Other(place);
         self.history.skips.insert(Skip { resource, policy: None, rule: None, reason, message });
     }
 
@@ -144,6 +147,7 @@ impl Reader {
             }
             Write::Lasting(why) => {
                 let (policy, rule) = (Some(policy), Some(Vec::from_iter(rules).join(",")));
+                let resource = ResourceName::Other(resource);
                 let skip = Skip { resource, policy, rule, reason: Reason::Unsupported, message: why.into() };
                 self.history.skips.insert(skip);
             }

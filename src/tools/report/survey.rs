@@ -14,7 +14,7 @@ use crate::{
     engine::{Detail, Engine, Origin, Watcher},
     intake::Command,
     model::{
-        ProjectId, Target,
+        ProjectId, ResourceName, Target,
         text::{count, plain},
     },
     store::{
@@ -100,8 +100,8 @@ impl Survey {
         };
         self.results.retain(is_current);
         for older in self.results.iter_mut().filter(|result| result.began < began) {
-            older.cases.retain(|resource, _| !config.is_shared(resource));
-            older.rows.retain(|row| !config.is_shared(&row.resource));
+            older.cases.retain(|resource, _| !config.is_shared(&ResourceName::from_stored(resource)));
+            older.rows.retain(|row| !config.is_shared(&ResourceName::from_stored(&row.resource)));
         }
         projects
     }

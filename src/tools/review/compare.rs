@@ -33,12 +33,12 @@ impl Review {
             }
         }
         let mut changes =
-            differences(take(&mut new.changes), old.changes, |it| (it.resource.clone(), it.action), is_same_change);
+            differences(take(&mut new.changes), old.changes, |it| (it.resource.to_string(), it.action), is_same_change);
         drop_swaps_at_the_brake(&mut changes);
         let findings = differences(
             take(&mut new.findings),
             old.findings,
-            |it| (it.resource.clone(), it.policy, it.rule.clone(), it.code),
+            |it| (it.resource.to_string(), it.policy, it.rule.clone(), it.code),
             PartialEq::eq,
         );
         // What either plan could not see may show as a difference.
@@ -128,12 +128,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::{BrakeKind, Cost, PolicyName};
+    use crate::model::{BrakeKind, Cost, PolicyName, ResourceName};
 
     /// A plan that overwrites a label on the disks a, b and c.
     fn plan(braked: &str) -> Outcome {
         let change = |disk: char| Record {
-            resource: disk.into(),
+            resource: ResourceName::Other(disk.into()),
             policy: PolicyName::Labels,
             rule: "cost".into(),
             action: ActionKind::SetLabels,
