@@ -32,7 +32,7 @@ locals {
     "held" = {
       title  = "a pause or a brake is on"
       filter = "${local.agent_log}\njsonPayload.message=(\"brake set\" OR \"paused\" OR \"writes are held\")"
-      advice = "`steward plan` shows what is held. Mend the cause, then run `steward send resume`. Until then, each sweep raises this alert again."
+      advice = "`steward plan` shows what is held. Fix the cause, then run `steward send resume`. Until then, each sweep raises this alert again."
     }
     "sink" = {
       title  = "a log sink cannot export"

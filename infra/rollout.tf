@@ -30,7 +30,7 @@ resource "time_sleep" "grants" {
 }
 
 # Cloud Run keeps the settings of a revision that failed, so the next plan would be empty. The check is not on the service
-# itself, where it would also refuse the plan that mends it.
+# itself, where it would also refuse the plan that fixes it.
 data "google_cloud_run_v2_service" "serving" {
   for_each = local.routes
   project  = var.project_id
@@ -42,7 +42,7 @@ data "google_cloud_run_v2_service" "serving" {
       condition     = self.latest_ready_revision == self.latest_created_revision
       error_message = <<-EOT
         The newest revision of ${self.name} is not serving: ${join(" ", self.terminal_condition[*].message)}
-        Read its log, then mend the policy file or the image. If the cause was elsewhere, roll it out again with:
+        Read its log, then fix the policy file or the image. If the cause was elsewhere, roll it out again with:
         gcloud run services update ${self.name} --project=${var.project_id} --region=${var.region} --update-labels=retry=$RANDOM
       EOT
     }

@@ -161,7 +161,7 @@ test("the keyboard reaches the search at once, and keeps its place on the last p
 });
 
 test("50,000 rows can be searched, sorted and paged, and only a page of them is in the document", async () => {
-  const checks = [1, 2, 3, 4, 5].map((n) => ({ name: `c${n}`, kind: "instance", assert: "false", message: `fault ${n}`, remedy: "mend it" }));
+  const checks = [1, 2, 3, 4, 5].map((n) => ({ name: `c${n}`, kind: "instance", assert: "false", message: `fault ${n}`, remedy: "fix it" }));
   const policy = JSON.stringify({ version: 1, id: "a", scope: { organization: 123456789012 }, checks });
   const page = await open(report("projects: [{id: team, count: 10, vms: [{name: vm, count: 1000}]}]", [], policy));
   assert.equal(await status(page), "50,000 problems (showing 1–100)");

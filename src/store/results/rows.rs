@@ -96,10 +96,10 @@ impl Row {
             false => format!("{}: {}", problem(action.kind()), parts.join("; ")),
         };
         let remedy = match (failure, hold) {
-            (Some(why), _) => format!("Steward tried to mend this, and failed: {why}"),
-            (None, None) => "Steward mends this at its next sweep. `steward apply` does it now.".into(),
+            (Some(why), _) => format!("Steward tried to fix this, and failed: {why}"),
+            (None, None) => "Steward fixes this at its next sweep. `steward apply` does it now.".into(),
             (None, Some(Hold::ReportMode)) => {
-                "Steward mends this once the file and the rule are in enforce mode.".into()
+                "Steward fixes this once the file and the rule are in enforce mode.".into()
             }
             (None, Some(hold)) => format!("Steward holds this back: {}.", hold.explanation()),
         };

@@ -153,7 +153,7 @@ impl<'a> Report<'a> {
             (false, unread) => format!(" It is incomplete: {} could not be read in full.", count(unread, "project")),
         };
         format!(
-            "{}: {} compliant, {} drifted, {} for a person to mend, {} unknown.{gap}",
+            "{}: {} compliant, {} drifted, {} for a person to fix, {} unknown.{gap}",
             count(projects.len(), "project"),
             total.compliant,
             total.drift,

@@ -77,7 +77,8 @@ impl Site {
     }
 
     fn run(&self, line: &str) -> Value {
-        let run = finish(&mut self.command(&format!("{line} --output json")), "");
+        let flag = if line.starts_with("report") { "--format" } else { "--output" };
+        let run = finish(&mut self.command(&format!("{line} {flag} json")), "");
         assert!(!run.stderr.contains("passed over"), "{}", run.stderr);
         run.json()
     }

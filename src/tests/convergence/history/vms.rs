@@ -87,7 +87,7 @@ impl Author {
         }
     }
 
-    /// Any later event about a VM mends what a race left, so a race shows best when it comes last.
+    /// Any later event about a VM fixes what a race left, so a race shows best when it comes last.
     pub fn finale(&mut self, cloud: &Value) -> Vec<(Cue, String)> {
         let is_plain = |(name, vm): &(&String, &Value)| {
             let owns_disks = vm["disks"].as_array().unwrap().iter().all(|disk| disk["autoDelete"] == true);

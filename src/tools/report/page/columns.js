@@ -2,8 +2,8 @@
 
 const WORDS = {
   error: "Error",
-  finding: "A person must mend",
-  drift: "Steward would mend",
+  finding: "A person must fix",
+  drift: "Steward would fix",
   unknown: "Unknown",
   note: "Note",
   compliant: "Compliant",
