@@ -11,7 +11,7 @@ use crate::{
         pubsub::{PubSubError, Queue},
     },
     config::Config,
-    engine::{Detail, Origin},
+    engine::{Detail, Engine, Origin, Outcome},
     intake::Command,
     model::{Failure, FailureKind},
     server::Settings,
@@ -70,6 +70,16 @@ impl Transport for Direct {
             Ok(Reply { status, body: body.into() })
         })
     }
+}
+
+/// For tests on a paused clock, which would run ahead while a socket waits.
+pub fn without_sockets(sim: &Sim, rules: &str, topic: Option<Arc<dyn Queue>>) -> Engine {
+    Engine::new(config(rules), Arc::new(Direct(sim.clone())), topic)
+}
+
+pub async fn deliver(engine: &Engine, command: &Value) -> Outcome {
+    let command = Command::read(command, jiff::Timestamp::now()).unwrap();
+    engine.on_command(&command, &Origin::message("test".into())).await
 }
 
 /// A commands topic that keeps what is published.

@@ -4,13 +4,7 @@ use std::sync::{Arc, atomic::Ordering};
 
 use serde_json::{Value, json};
 
-use super::rig::{CMEK, DNS, Direct, LABELS, Mailbox, Rig, SNAPSHOTS, config, simulator, world};
-use crate::{
-    cloud::pubsub::Queue,
-    engine::{Engine, Origin, Outcome},
-    intake::Command,
-    sim::google::Sim,
-};
+use super::rig::{CMEK, DNS, LABELS, Mailbox, Rig, SNAPSHOTS, deliver, simulator, without_sockets, world};
 
 const ORGANIZATION: &str = "folders: [{id: 1}, {id: 2, parent: 1}, {id: 3}]
 projects:
@@ -29,16 +23,6 @@ fn labelled_projects(rig: &Rig) -> Vec<String> {
 async fn with_topic(world: &str, rules: &str) -> (Rig, Arc<Mailbox>) {
     let topic = Arc::new(Mailbox::default());
     (Rig::with(world, rules, Default::default(), Some(topic.clone())).await, topic)
-}
-
-/// For tests on a paused clock, which would run ahead while a socket waits.
-fn without_sockets(sim: &Sim, rules: &str, topic: Option<Arc<dyn Queue>>) -> Engine {
-    Engine::new(config(rules), Arc::new(Direct(sim.clone())), topic)
-}
-
-async fn deliver(engine: &Engine, command: &Value) -> Outcome {
-    let command = Command::read(command, jiff::Timestamp::now()).unwrap();
-    engine.on_command(&command, &Origin::message("test".into())).await
 }
 
 #[tokio::test]

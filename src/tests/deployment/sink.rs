@@ -6,7 +6,7 @@ use super::query::Query;
 use crate::{
     intake,
     tests::{
-        rig::{CMEK, DNS, LABELS, Rig, SNAPSHOTS, world},
+        rig::{CMEK, DNS, LABELS, SNAPSHOTS, deliver, simulator, without_sockets, world},
         shared,
     },
 };
@@ -69,15 +69,16 @@ fn variants(entry: Value) -> [Value; 4] {
     [entry, read, refused, harmless]
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn the_filter_agrees_with_intake_on_the_simulators_entries() {
-    let rig = Rig::new(&world(""), &[LABELS, SNAPSHOTS, DNS, CMEK].concat()).await;
+    let sim = simulator(&world(""));
+    let engine = without_sockets(&sim, &[LABELS, SNAPSHOTS, DNS, CMEK].concat(), None);
     let mut entries = Vec::new();
     for step in STEPS.trim().lines() {
-        rig.step(step);
-        rig.sweep().await;
-        rig.sim.settle().await;
-        entries.extend(rig.sim.take_events());
+        sim.step(step.parse().unwrap()).unwrap();
+        assert!(!deliver(&engine, &json!({"command": "sweep"})).await.wants_retry(), "{step}");
+        sim.settle().await;
+        entries.extend(sim.take_events());
     }
     assert!(entries.iter().any(|entry| is_the_agents(entry) && intake::event(entry).is_ok()));
     assert!((STEPS.lines().count()..entries.len()).contains(&compare(&entries)));

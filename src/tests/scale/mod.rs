@@ -1,4 +1,4 @@
-//! Sweeps that are large, slow or partly broken, on a paused clock and at the default rate limits.
+//! Sweeps that are large, slow or partly broken, on a paused clock and within rate limits.
 
 mod cost;
 mod failing;

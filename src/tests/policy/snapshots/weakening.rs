@@ -101,17 +101,17 @@ async fn a_new_disk_costs_no_list_once_a_schedule_fits() {
 
 #[tokio::test]
 async fn an_exempt_disk_in_a_later_window_keeps_its_schedule() {
-    const DISKS: usize = 1100;
+    const DISKS: usize = 520;
     let shop = format!("disks: [{{name: d, count: {DISKS}}}]");
     let mut rig = with_strong_schedule(&(world(&shop) + "settings: {operation_ms: 0}")).await;
-    // In the order of names this is in the second window, and on the first schedule.
-    assert_eq!(rig.schedules("d-700"), rig.schedules("d-1"));
-    rig.step("label_disk: {disk: d-700, labels: {hold: litigation}}");
+    // In the order of names this is the last, so it is in the second window.
+    assert_eq!(rig.schedules("d-99"), rig.schedules("d-1"));
+    rig.step("label_disk: {disk: d-99, labels: {hold: litigation}}");
     rig.redeploy(&file(SHORT)).await;
     rig.sweep().await;
     let cloud = rig.sim.dump();
     let short = cloud["disks"].as_object().unwrap().values().filter(|disk| days_of(&policies_on(&cloud, disk)) == [1]);
-    assert_eq!((short.count(), days(&rig, "d-700")), (DISKS - 1, vec![90]));
+    assert_eq!((short.count(), days(&rig, "d-99")), (DISKS - 1, vec![90]));
     rig.converged().await;
 }
 
