@@ -5,11 +5,8 @@ use std::path::PathBuf;
 
 use super::options::Connection;
 #[cfg(feature = "sim")]
-use crate::{
-    config::Config,
-    engine::Engine,
-    sim::offline::{Offline, read_world},
-};
+use crate::sim::offline::{Offline, read_world};
+use crate::{config::Config, engine::Engine};
 
 #[derive(clap::Args)]
 pub struct Files {
