@@ -143,7 +143,7 @@ impl Cloud {
                 // A new primary takes a while to reach Compute, and a re-wrap before then succeeds on the old version.
                 self.confirm(action, on.read()).await
             }
-            Action::CreateVersion { key } => self.create_version(key).await,
+            Action::CreateVersion { key, .. } => self.create_version(key).await,
             Action::Promote { key, to, .. } => self.promote(key, *to).await,
         }
     }

@@ -58,6 +58,8 @@ pub enum Action {
     },
     CreateVersion {
         key: KeyName,
+        /// The highest version so far. It may be later than the primary, and proves nothing about this write.
+        highest: Option<u64>,
     },
     Promote {
         key: KeyName,
@@ -122,7 +124,7 @@ impl Action {
             Self::Records(change) => (&change.vm).into(),
             Self::SetRotation { key, .. }
             | Self::Grant { key, .. }
-            | Self::CreateVersion { key }
+            | Self::CreateVersion { key, .. }
             | Self::Promote { key, .. } => key.into(),
         }
     }
@@ -142,7 +144,7 @@ impl Action {
             Self::Records(change) => (Api::Dns, &change.zone.project),
             Self::SetRotation { key, .. }
             | Self::Grant { key, .. }
-            | Self::CreateVersion { key }
+            | Self::CreateVersion { key, .. }
             | Self::Promote { key, .. } => (Api::Kms, &key.project),
         }
     }
@@ -182,7 +184,7 @@ impl Action {
             }
             Self::Grant { key, .. } => vec![Read::KeyPolicy(key.clone())],
             Self::SetRotation { key, .. } => vec![Read::Key(key.clone())],
-            Self::CreateVersion { key } | Self::Promote { key, .. } => {
+            Self::CreateVersion { key, .. } | Self::Promote { key, .. } => {
                 vec![Read::Key(key.clone()), Read::KeyVersions(key.clone())]
             }
         }
@@ -246,9 +248,8 @@ impl Action {
                 Encryption::Kms(now) => now != from,
                 Encryption::GoogleManaged | Encryption::CustomerSupplied => true,
             },
-            Self::CreateVersion { key } => {
-                let primary = view.key(key)?.primary.as_ref().map(|primary| primary.number);
-                view.key_versions(key)?.iter().any(|version| Some(version.number) > primary)
+            Self::CreateVersion { key, highest } => {
+                view.key_versions(key)?.iter().any(|version| Some(version.number) > *highest)
             }
             Self::Promote { key, to, .. } => view.key(key)?.primary.as_ref().is_some_and(|it| it.number == *to),
         })

@@ -46,7 +46,7 @@ impl Action {
             Self::Rewrap { on: WritableRef::Dependent(name), to, .. } => {
                 edit_dependent(view, name, |it| it.encryption = Arc::new(Encryption::Kms(to.clone())))?
             }
-            Self::CreateVersion { key } => {
+            Self::CreateVersion { key, .. } => {
                 let mut versions = view.key_versions(key)?.clone();
                 let number = versions.iter().map(|version| version.number).max().unwrap_or(0) + 1;
                 versions.push(KeyVersion { number, state: VersionState::Enabled, created: now });

@@ -58,7 +58,7 @@ fn is_allowed(cx: &Context<'_>, action: &Action) -> bool {
         }
         Action::SetRotation { key, .. }
         | Action::Grant { key, .. }
-        | Action::CreateVersion { key }
+        | Action::CreateVersion { key, .. }
         | Action::Promote { key, .. } => is_named(key),
         Action::Rewrap { on, from, to } => {
             let may_move = from.key == to.key || matches!(cx.request.work, Work::Migrate(_));

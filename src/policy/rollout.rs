@@ -22,7 +22,7 @@ fn project_of(config: &Config, action: &Action) -> Option<ProjectId> {
         Action::Records(change) => Some(change.vm.project.clone()),
         Action::SetRotation { key, .. }
         | Action::Grant { key, .. }
-        | Action::CreateVersion { key }
+        | Action::CreateVersion { key, .. }
         | Action::Promote { key, .. } => project_of_key(config, key),
     }
 }

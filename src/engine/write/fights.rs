@@ -47,7 +47,7 @@ fn identity(action: &Action, view: &View) -> u64 {
         // The time of the next rotation is new each time.
         Action::SetRotation { .. } => Value::Null,
         // Each makes another version, on a person's command.
-        Action::CreateVersion { key } => json!(view.key_versions(key).map(Vec::len).unwrap_or(0)),
+        Action::CreateVersion { key, .. } => json!(view.key_versions(key).map(Vec::len).unwrap_or(0)),
         Action::Detach { schedule, .. } => json!(schedule),
         Action::CreateSchedule { .. }
         | Action::PatchSchedule { .. }

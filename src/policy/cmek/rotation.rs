@@ -97,7 +97,8 @@ pub fn rotate(
             recorder.in_transit(Target::Key(key.name.clone()), "its new version is being generated");
             return Ok(());
         } else {
-            Action::CreateVersion { key: key.name.clone() }
+            let highest = cx.view.key_versions(&key.name)?.iter().map(|version| version.number).max();
+            Action::CreateVersion { key: key.name.clone(), highest }
         };
         // Terraform and its like do not keep a key's versions, so whoever made the key has no objection. The versions are
         // read again afterwards, and the next round promotes the newest.

@@ -77,6 +77,21 @@ async fn rotate_key_delivered_five_times_makes_one_version() {
 }
 
 #[tokio::test]
+async fn an_earlier_version_is_no_proof_that_an_unanswered_creation_happened() {
+    let rig = Rig::new(&world(""), CMEK).await;
+    let rotate = async || {
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        rig.command(json!({"command": "rotate-key", "key": KEY, "before": jiff::Timestamp::now()})).await
+    };
+    rig.fault("{path: updatePrimaryVersion, lasting: true, effect: denied}");
+    assert_eq!(column(&rotate().await.1["changes"], "status"), ["applied", "failed"]);
+
+    rig.fault("{method: POST, path: /cryptoKeyVersions, lasting: true, effect: {status: 503}}");
+    let (status, answer) = rotate().await;
+    assert_eq!((status, column(&answer["changes"], "status")), (503, vec!["failed".to_owned()]));
+}
+
+#[tokio::test]
 async fn no_command_reaches_a_key_that_the_file_does_not_name() {
     let rig = Rig::new(&world(""), CMEK).await;
     let old = KEY.replace("disks", "old");
