@@ -57,8 +57,8 @@ pub fn open<'a>(headers: &HeaderMap, body: &'a [u8]) -> Result<Opened<'a>, Ignor
             document = document.into_data_of(event);
         } else if let Some(message) = message.filter(|message| message.get().starts_with('{')) {
             let Push { data, message_id, publish_time, attributes } = read(message.get().as_bytes(), "the message")?;
-            let data = data.ok_or_else(|| unusable("the message has no data"))?;
-            let bytes = BASE64.decode(data).map_err(|_| unusable("the message's data is not base64"))?.into();
+            let Text(data) = data.ok_or_else(|| unusable("the message has no data"))?;
+            let bytes = BASE64.decode(&*data).map_err(|_| unusable("the message's data is not base64"))?.into();
             let id = message_id.or(document.id);
             let traceparent = attributes.and_then(|it| it.traceparent).or(document.traceparent);
             let published = publish_time.and_then(|time| time.parse().ok()).or(document.published);
@@ -127,12 +127,17 @@ struct Layer<'a> {
 /// The `message` of a Pub/Sub push. It spells its id and time twice; one spelling is read.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Push {
-    data: Option<String>,
+struct Push<'a> {
+    #[serde(borrow)]
+    data: Option<Text<'a>>,
     message_id: Option<String>,
     publish_time: Option<String>,
     attributes: Option<Attributes>,
 }
+
+/// Borrowed where it has no escapes, which serde does not do for a `Cow` directly inside an `Option`.
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 #[derive(Deserialize)]
 struct Attributes {
