@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{
     Api, DiskRef, Encryption, Failure, FailureKind, IamPolicy, InstanceRef, KeyName, KeyUse, Labels, ProjectId, Read,
     RecordSet, ResourceName, Rotation, ScheduleRef, ScheduleSpec, Seen, View, WritableRef, ZoneRef, all_seen,
-    display_as_in_json,
+    display_as_in_json, is_label_mark, without_marks,
 };
 
 #[derive(Debug, Clone, PartialEq)]
@@ -204,13 +204,15 @@ impl Action {
         matches!(self, Self::Detach { .. })
     }
 
-    /// Whether a label's value changes or goes.
+    /// Whether a label's value changes or goes. Steward's mark does not count.
     pub fn replaces_a_label(&self) -> bool {
-        matches!(self, Self::SetLabels { before, after, .. } if before.iter().any(|(key, value)| after.get(key) != Some(value)))
+        matches!(self, Self::SetLabels { before, after, .. }
+            if before.iter().any(|(key, value)| !is_label_mark(key) && after.get(key) != Some(value)))
     }
 
     pub fn drops_a_label(&self) -> bool {
-        matches!(self, Self::SetLabels { before, after, .. } if before.keys().any(|key| !after.contains_key(key)))
+        matches!(self, Self::SetLabels { before, after, .. }
+            if before.keys().any(|key| !is_label_mark(key) && !after.contains_key(key)))
     }
 
     /// Whether the view shows this write's effect: the judge of a write whose answer never came.
@@ -263,7 +265,7 @@ impl Action {
         };
         let records = |zone: &ZoneRef, sets: &[RecordSet]| json!({"zone": zone, "records": sets.iter().map(RecordSet::to_string).collect::<Vec<_>>()});
         match self {
-            Self::SetLabels { before, after, .. } => (json!(before), json!(after)),
+            Self::SetLabels { before, after, .. } => (json!(without_marks(before)), json!(without_marks(after))),
             Self::CreateSchedule { spec, .. } => (Value::Null, json!(spec)),
             Self::PatchSchedule { before, after, .. } => (json!(before), json!(after)),
             Self::Attach { schedule, .. } => (Value::Null, json!({"schedule": schedule})),

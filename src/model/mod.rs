@@ -12,6 +12,7 @@ mod finding;
 mod history;
 mod kinds;
 mod kms;
+mod label_marks;
 mod names;
 mod owners;
 mod plan;
@@ -37,6 +38,9 @@ pub use finding::{Finding, FindingCode, Reason, Skip};
 pub use history::{History, Reversal, Reversals, UNDO_PREFIX};
 pub use kinds::{DependentKind, DependentRef, Follows};
 pub use kms::{IamPolicy, Key, KeyVersion, Rotation, VersionState};
+pub use label_marks::{
+    LabelOrigin, OriginKind, ValueSource, is_label_mark, is_own_label_mark, origin_of, set_label, without_marks,
+};
 pub use names::{
     BadName, ClusterRef, Collection, CollectionSpec, ComputeRef, DiskRef, Disks, GroupRef, Groups, InstanceRef,
     Instances, KeyName, KeyUse, Level, Location, ManagerRef, Managers, NetworkRef, Number, Parent, PoolRef, ProjectId,

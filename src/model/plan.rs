@@ -1,6 +1,9 @@
 //! A plan as data: the changes to make, and a typed reason wherever there is none.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +46,8 @@ pub struct Change {
     pub policy: PolicyName,
     /// Labels and records are written whole, so one write can serve several rules.
     pub rules: BTreeSet<String>,
+    /// For a write of labels, the rule behind each key that it changes, other than the mark.
+    pub rule_of_key: BTreeMap<String, String>,
     pub action: Action,
     /// What the change was derived from. These are read again after the write, in case they moved meanwhile.
     pub sources: Vec<Read>,
@@ -62,6 +67,7 @@ impl Change {
         Self {
             policy,
             rules,
+            rule_of_key: BTreeMap::new(),
             action,
             sources: Vec::new(),
             read_if_refused: Vec::new(),

@@ -3,7 +3,7 @@
 use super::{Context, Work, exception, rollout, scope};
 use crate::{
     config::{Config, Mode},
-    model::{Action, BrakeKind, Change, Hold, Labels, Owner, Plan, RecordChange, is_reserved_label},
+    model::{Action, BrakeKind, Change, Hold, Labels, Owner, Plan, RecordChange, is_own_label_mark, is_reserved_label},
 };
 
 pub fn review(cx: &Context<'_>, plan: &mut Plan) {
@@ -33,6 +33,13 @@ fn rules_enforce(cx: &Context<'_>, change: &Change) -> bool {
     !change.rules.is_empty() && change.rules.iter().all(|rule| cx.config.enforces(change.policy, rule))
 }
 
+/// Of the reserved labels, only this deployment's mark may change.
+fn keeps_reserved_labels(config: &Config, before: &Labels, after: &Labels) -> bool {
+    let is_fixed =
+        |(key, _): &(&String, &String)| is_reserved_label(key) && !is_own_label_mark(config.id.as_str(), key);
+    before.iter().filter(is_fixed).eq(after.iter().filter(is_fixed))
+}
+
 /// Another tool's label is never changed or removed, and is added only if a rule names it outright.
 fn keeps_owners_labels(config: &Config, before: &Labels, after: &Labels) -> bool {
     let is_named = |key: &str| config.labels.iter().any(|rule| rule.keys.iter().any(|glob| glob.is_exactly(key)));
@@ -46,9 +53,8 @@ fn is_allowed(cx: &Context<'_>, action: &Action) -> bool {
     let is_named = |key| cx.config.key_rule(key).is_some();
     match action {
         Action::SetLabels { on, before, after, .. } => {
-            let reserved = |(key, _): &(&String, &String)| is_reserved_label(key);
             in_scope(on.project())
-                && before.iter().filter(reserved).eq(after.iter().filter(reserved))
+                && keeps_reserved_labels(cx.config, before, after)
                 && keeps_owners_labels(cx.config, before, after)
         }
         Action::CreateSchedule { schedule, .. } | Action::PatchSchedule { schedule, .. } => in_scope(&schedule.project),
@@ -69,8 +75,18 @@ fn is_allowed(cx: &Context<'_>, action: &Action) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::keeps_owners_labels;
+    use super::{keeps_owners_labels, keeps_reserved_labels};
     use crate::{config::Config, model::Labels};
+
+    #[test]
+    fn of_the_reserved_labels_only_the_deployments_own_mark_may_change() {
+        let config = Config::parse("test.yaml", "{version: 1, id: main, scope: {projects: [shop]}}").unwrap();
+        let may_add = |key: &str| keeps_reserved_labels(&config, &Labels::new(), &[(key.into(), "x".into())].into());
+        assert!(may_add("steward-mark-d2sdbv-1"));
+        for key in ["steward-mark-000000-1", "steward-ignore", "goog-gke-node"] {
+            assert!(!may_add(key), "{key}");
+        }
+    }
 
     #[test]
     fn another_tools_label_may_only_be_added_and_only_by_name() {

@@ -71,17 +71,18 @@ pub fn changes<'a>(
     };
     let mut changes = Vec::new();
     for enforced in [true, false] {
-        let (mut after, mut rules) = (before.clone(), BTreeSet::new());
+        let (mut after, mut rule_of_key) = (before.clone(), BTreeMap::new());
         for &(key, wish) in edits.iter().filter(|(_, wish)| enforces(wish) == enforced) {
             match edit(&mut after, key, wish.value) {
-                Ok(()) => _ = rules.insert(wish.rule.name.as_str()),
+                Ok(()) => _ = rule_of_key.insert(key.to_owned(), wish.rule.name.to_string()),
                 Err(objection) => refusals.add(key, wish, objection),
             }
         }
         if after != *before {
             let (on, fingerprint) = (resource.name.clone(), resource.fingerprint.to_owned());
             let action = Action::SetLabels { on, fingerprint, before: before.clone(), after };
-            changes.push(Change::new(PolicyName::Labels, rules, action));
+            let change = Change::new(PolicyName::Labels, rule_of_key.values(), action);
+            changes.push(Change { rule_of_key, ..change });
         }
     }
     refusals.record(recorder);
