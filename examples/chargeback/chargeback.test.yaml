@@ -20,3 +20,8 @@ steps:
     do: {label_project: {project: lab, labels: {cost-center: research}}}
     expect:
       changes: [{action: set-labels, resource: disks/scratch, after: {cost-center: research}}]
+
+  - name: the project moves to another cost centre
+    do: {label_project: {project: lab, labels: {cost-center: products}}}
+    expect:
+      changes: [{action: set-labels, resource: disks/scratch, after: {cost-center: products}}]

@@ -36,7 +36,7 @@ use schemars::JsonSchema;
 pub use selector::{Facts, FindingFacts, Kind, Resource, Selector};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
-pub use template::{Hostname, KeyTemplate, TemplatePart, ZoneTemplate};
+pub use template::{Hostname, KeyTemplate, TemplatePart, ValueTemplate, ZoneTemplate};
 // The manual's generated pages state these.
 #[cfg(all(test, feature = "sim"))]
 pub use {

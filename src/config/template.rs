@@ -1,11 +1,13 @@
-//! Host names, zone names and key names with `{field}` placeholders.
+//! Host names, label values, zone names and key names with `{field}` placeholders.
 
 use std::str::FromStr;
 
 use super::{diagnostics::did_you_mean, scalars::check_label_key, scalars::from_text};
 use crate::model::{KeyName, ProjectId, RingName, ZoneRef};
 
-from_text!(Hostname, ZoneTemplate, KeyTemplate);
+from_text!(Hostname, ValueTemplate, ZoneTemplate, KeyTemplate);
+
+const VM_FIELDS: [&str; 7] = ["name", "project", "zone", "region", "group", "hostname", "labels.KEY"];
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum TemplatePart {
@@ -15,7 +17,7 @@ pub enum TemplatePart {
     Zone,
     Region,
     Group,
-    /// The VM's custom hostname, without the zone's own name.
+    /// The VM's custom hostname. In a host name it is without the zone's own name.
     CustomHostname,
     Label(String),
 }
@@ -75,7 +77,7 @@ impl FromStr for Hostname {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let mut parts = parts(text, &["name", "project", "zone", "region", "group", "hostname", "labels.KEY"])?;
+        let mut parts = parts(text, &VM_FIELDS)?;
         let mut sample = String::new();
         for part in &mut parts {
             match part {
@@ -92,6 +94,48 @@ impl FromStr for Hostname {
             Err("a hostname is labels of letters, digits and hyphens, joined by dots; leave out the zone's own name \
                  and the final dot"
                 .into())
+        }
+    }
+}
+
+/// A value in a label rule's `values`.
+#[derive(Debug)]
+pub struct ValueTemplate {
+    text: String,
+    parts: Vec<TemplatePart>,
+}
+
+impl ValueTemplate {
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    pub fn parts(&self) -> &[TemplatePart] {
+        &self.parts
+    }
+
+    pub fn is_the_same_for_every_vm(&self) -> bool {
+        self.parts.iter().all(|part| matches!(part, TemplatePart::Text(_) | TemplatePart::Project))
+    }
+
+    /// A resource that has no VM still has a project and a location.
+    pub fn needs_a_vm(&self) -> bool {
+        use TemplatePart::{Project, Region, Text, Zone};
+        !self.parts.iter().all(|part| matches!(part, Text(_) | Project | Zone | Region))
+    }
+}
+
+impl FromStr for ValueTemplate {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts = parts(text, &VM_FIELDS)?;
+        if text.trim().is_empty() {
+            Err("an empty value is no value; write one, or take the key out of `values`".into())
+        } else if parts.iter().any(|part| matches!(part, TemplatePart::Text(text) if text.contains('}'))) {
+            Err("a `}` is never opened; add the `{`".into())
+        } else {
+            Ok(Self { text: text.into(), parts })
         }
     }
 }

@@ -87,8 +87,12 @@ pub enum FindingCode {
     KeyNotRotatable,
     /// cmek: The key's primary version is not enabled, which is reported on the key and on all that uses it.
     KeyUnusable,
+    /// labels: Somebody gave the resource another value than its VM or its source disk has, and it stays.
+    LabelConflict,
     /// labels: No source has a value for a key, and the remedy says where to add one.
     LabelMissing,
+    /// labels: Steward wrote the value, and no source has the key any more.
+    LabelStale,
     /// dns: Someone else has the name.
     NameConflict,
     /// dns: No record is written, because an NS record above the name would hide it from resolvers.
@@ -121,7 +125,7 @@ pub enum FindingCode {
     TerraformKey,
     /// labels, snapshots, cmek: The resource was not changed, because Terraform or a tool like it manages it.
     TerraformResource,
-    /// labels: Some labels were not added, because of Google's limit of 64.
+    /// labels: Some labels were not written, because of Google's limit of 64.
     TooManyLabels,
     /// cmek: A grant was not made, because the key's IAM policy is full.
     TooManyPrincipals,

@@ -17,7 +17,8 @@ pub struct Owner {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Role {
     /// Infrastructure as code, which undoes a change or replaces the VM over it. Its disks and snapshots get new
-    /// label keys only, and its keys and its VMs' boot disks nothing, unless the rule says `terraform: enforce`.
+    /// label keys and changes to Steward's own values. Its keys and its VMs' boot disks get nothing, unless the rule
+    /// says `terraform: enforce`.
     Declares(DiskRemedies),
     /// Makes and discards VMs. The disks that go with them get no schedule and are never migrated. Such a VM inherits
     /// the labels of its cluster or template, so an infrastructure-as-code label on it means nothing.

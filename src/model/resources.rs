@@ -81,6 +81,7 @@ pub struct Attachment {
     pub disk: DiskRef,
     pub boot: bool,
     pub auto_delete: bool,
+    pub read_only: bool,
 }
 
 #[derive(Debug, PartialEq)]

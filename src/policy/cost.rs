@@ -8,8 +8,8 @@ use super::{
     snapshots::{MAX_DISKS_PER_SCHEDULE, owning_rule},
 };
 use crate::model::{
-    Absent, Action, BrakeKind, Change, Cost, DiskRef, InstanceRef, Plan, RecordChange, RecordSet, Schedule,
-    ScheduleRef, Seen,
+    Absent, Action, BrakeKind, Change, Cost, DiskRef, InstanceRef, Labels, Plan, RecordChange, RecordSet, Schedule,
+    ScheduleRef, Seen, is_label_mark, origin_of,
 };
 
 pub fn assess(cx: &Context<'_>, plan: &mut Plan) {
@@ -22,7 +22,9 @@ pub fn assess(cx: &Context<'_>, plan: &mut Plan) {
 
 fn cost(cx: &Context<'_>, change: &Change, planned: &PlannedSchedules<'_>) -> Option<Cost> {
     let (kind, units) = match &change.action {
-        Action::SetLabels { .. } => (BrakeKind::Overwrite, usize::from(change.action.replaces_a_label())),
+        Action::SetLabels { before, after, .. } => {
+            (BrakeKind::Overwrite, usize::from(overwrites(cx.config.id.as_str(), before, after)))
+        }
         Action::Records(RecordChange { vm, delete, add, .. }) => (BrakeKind::Removal, names_taken(cx, vm, delete, add)),
         Action::Detach { disk, schedule } => {
             (BrakeKind::Removal, usize::from(planned.has_successor(cx, disk, schedule) != Ok(true)))
@@ -40,6 +42,16 @@ fn cost(cx: &Context<'_>, change: &Change, planned: &PlannedSchedules<'_>) -> Op
         | Action::Promote { .. } => return None,
     };
     (units > 0).then_some(Cost { kind, units })
+}
+
+/// Whether a label goes, or a value changes other than by following its source. An empty value is free to fill.
+fn overwrites(id: &str, before: &Labels, after: &Labels) -> bool {
+    let follows =
+        |key| origin_of(before, id, key).zip(origin_of(after, id, key)).is_some_and(|(old, new)| new.succeeds(&old));
+    before.iter().filter(|(key, _)| !is_label_mark(key)).any(|(key, old)| match after.get(key) {
+        Some(new) => new != old && !old.is_empty() && !follows(key),
+        None => true,
+    })
 }
 
 /// The names that stop leading to, or from, an address that their VM still has.

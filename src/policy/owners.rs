@@ -19,6 +19,8 @@ use crate::{
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Touch {
     NewLabel,
+    /// A value that Steward wrote, and that is therefore in no tool's configuration.
+    OwnLabel,
     ExistingLabel,
     Schedule,
     Key,
@@ -150,13 +152,17 @@ impl DiskInUse<'_> {
 
     /// Why infrastructure as code stands in the way of a write, given the rule's `terraform` setting.
     pub fn objection(&self, cx: &Context<'_>, mode: Mode, touch: Touch) -> Seen<Option<Objection>> {
+        // A disk that is a resource of its own is no part of its VM's declaration, even if the VM boots from it.
+        if touch == Touch::OwnLabel && self.declarer().is_some() {
+            return Ok(None);
+        }
         for (vm, _) in self.users.iter().filter(|(_, attachment)| attachment.boot && mode == Mode::Report) {
             // Of a managed group, only the template is in the tool's state.
             if let Some(Owner { name: tool, role: Role::Declares(remedies), .. }) = Owner::declarer(&vm.labels)
                 && !cx.is_managed_member(vm)?
             {
                 let remedy = match touch {
-                    Touch::NewLabel | Touch::ExistingLabel => remedies.boot_labels,
+                    Touch::NewLabel | Touch::OwnLabel | Touch::ExistingLabel => remedies.boot_labels,
                     Touch::Schedule => remedies.boot_schedule,
                     Touch::Key => ALLOW_REWRAP,
                 };
@@ -214,7 +220,7 @@ pub fn objection_of(declarer: Option<&Owner>, mode: Mode, touch: Touch) -> Optio
         ),
         Touch::Schedule if mode == Mode::Report => remedies.schedule.into(),
         Touch::Key if mode == Mode::Report => ALLOW_REWRAP.into(),
-        Touch::NewLabel | Touch::Schedule | Touch::Key => return None,
+        Touch::NewLabel | Touch::OwnLabel | Touch::Schedule | Touch::Key => return None,
     };
     Some(Objection::new(FindingCode::TerraformResource, Reason::OtherOwner, format!("{tool} made it"), remedy))
 }

@@ -149,7 +149,7 @@ async fn a_minimal_file_overwrites_two_hundred_disks_and_no_file_lifts_the_brake
 async fn a_plan_draws_nothing_and_gives_the_numbers_that_approve_it() {
     let deployment = Deployment::settled(&[DNS, LABELS].concat()).await;
     (1..=3).for_each(|n| {
-        (1..=2).for_each(|vm| deployment.step(&format!("label_vm: {{vm: team-{n}/web-{vm}, labels: {{team: b}}}}")))
+        (1..=2).for_each(|vm| deployment.step(&format!("label_disk: {{disk: team-{n}/web-{vm}, labels: {{team: b}}}}")))
     });
     let rules = misspelt() + LABELS;
     let plan = deployment.run(&rules, json!({"command": "sweep", "dry_run": true})).await;

@@ -78,7 +78,7 @@ async fn each_kind_is_named_routed_permitted_labelled_and_counted_on_its_key() {
         let agent = Agent::start(engine(), Settings::default()).await.unwrap();
         let (_, answer) = agent.push("commands", &json!({"command": "sweep"})).await.unwrap();
         for name in &names {
-            assert_eq!(sim.dump()[collection][name]["labels"], json!({"team": "shop"}), "{name}: {answer:#}");
+            assert_eq!(sim.dump()[collection][name]["labels"]["team"], "shop", "{name}: {answer:#}");
         }
 
         let on_key = KeyStatus::read(&engine(), &KEY.parse().unwrap()).await.unwrap().count_on(Some(1));

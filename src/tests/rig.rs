@@ -235,8 +235,11 @@ impl Rig {
         all.find(|(full, _)| full.ends_with(&format!("/{name}"))).unwrap_or_else(|| panic!("no {name}")).1.clone()
     }
 
+    /// Without Steward's mark.
     pub fn labels(&self, name: &str) -> Value {
-        self.storage(name).get("labels").cloned().unwrap_or(json!({}))
+        let mut labels = self.storage(name)["labels"].as_object().cloned().unwrap_or_default();
+        labels.retain(|key, _| !key.starts_with("steward-mark-"));
+        labels.into()
     }
 
     pub fn schedules(&self, disk: &str) -> Vec<String> {

@@ -214,3 +214,21 @@ fn an_inventory_is_judged_though_it_lacks_the_policys_folders_zones_and_keys() {
     assert!(folder.run("report --inventory vms.json --format csv").stderr.contains("No list of disks was given"));
     assert!(folder.run("report --inventory steward.yaml").stderr.contains("an inventory is the array"));
 }
+
+#[test]
+fn no_table_shows_the_label_mark() {
+    let policy = "version: 1\nid: main\nmode: enforce\nscope: {projects: [shop]}\nlabels: [{name: all, keys: ['*']}]";
+    let world = "projects: [{id: shop, vms: [{name: web, labels: {team: a}}]}]";
+    let folder = Folder::with(&[("steward.yaml", policy), ("world.yaml", world)]);
+    let sim = folder.sim();
+    let run = |command: &str| folder.run(&format!("{command} --api-endpoint {}", sim.url)).stdout;
+    for command in
+        ["apply", "report --format html", "report --format json --table disks", "report --format csv --table disks"]
+    {
+        let printed = run(command);
+        assert!(printed.contains("team"), "{command}: {printed}");
+        assert!(!printed.contains("steward-mark"), "{command}: {printed}");
+    }
+    let grouped = run("report --format csv --group-by steward-mark-d2sdbv-1");
+    assert!(grouped.lines().nth(1).is_some_and(|row| row.starts_with(",1,")), "{grouped}");
+}

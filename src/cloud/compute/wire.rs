@@ -126,6 +126,7 @@ struct WireAttachment {
     source: Option<DiskRef>,
     boot: bool,
     auto_delete: bool,
+    mode: Option<Box<str>>,
     guest_os_features: Vec<GuestFeature>,
     licenses: Vec<String>,
 }
@@ -191,7 +192,7 @@ impl FromWire for Instance {
                 "machineType",
                 "hostname",
                 "labels",
-                "disks(source,boot,autoDelete,guestOsFeatures/type,licenses)",
+                "disks(source,boot,autoDelete,mode,guestOsFeatures/type,licenses)",
                 "metadata/items",
                 "networkInterfaces(network,networkIP,ipv6Address,accessConfigs/natIP,ipv6AccessConfigs/externalIpv6)",
             ],
@@ -205,8 +206,9 @@ impl FromWire for Instance {
     fn from_wire(reader: &mut Reader<'_, Self::Collection>, location: &Location, json: &str) -> Option<Self> {
         let project = reader.project;
         let wire: WireInstance<'_> = read(json)?;
-        let attachment = |WireAttachment { source, boot, auto_delete, .. }| {
-            Some(Attachment { disk: in_project(source?, project), boot, auto_delete })
+        let attachment = |WireAttachment { source, boot, auto_delete, mode, .. }| {
+            let read_only = mode.as_deref() == Some("READ_ONLY");
+            Some(Attachment { disk: in_project(source?, project), boot, auto_delete, read_only })
         };
         Some(Self {
             name: reader.named(location, &wire.name)?,

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use crate::{
     config::{
-        At, Kind, LabelGlob, Mode, Name, Problem, Rollout, Selector,
+        At, Kind, LabelGlob, Mode, Name, Problem, Rollout, Selector, ValueTemplate,
         scalars::{LabelKey, not_blank},
     },
     model::{DependentKind, Labels},
@@ -29,7 +29,7 @@ pub struct LabelRule {
     pub rollout: Option<Rollout>,
     /// The label keys to copy. `*` and `?` are wildcards.
     pub keys: At<Vec<LabelGlob>>,
-    /// Where values come from, in order. A cluster's or a project's value fills a missing key and never overwrites.
+    /// Where values come from, in order. A cluster's or a project's value never replaces somebody else's.
     /// With either, a rule under `disks: all` also reaches detached disks, Kubernetes volumes and snapshots whose disk
     /// is gone.
     #[serde(default = "only_the_vm")]
@@ -39,6 +39,11 @@ pub struct LabelRule {
     #[serde(default)]
     #[schemars(with = "Option<BTreeMap<String, Vec<String>>>", !default)]
     pub aliases: BTreeMap<String, At<Vec<At<LabelKey>>>>,
+    /// For a key, its value where no source has one, as in `{vm: "{name}", team: unassigned}`. It takes a hostname's
+    /// placeholders, and is made into a valid label value.
+    #[serde(default)]
+    #[schemars(with = "Option<BTreeMap<String, String>>", !default)]
+    pub values: BTreeMap<String, At<ValueTemplate>>,
     /// Report a resource that still lacks one of the keys, with the finding `label-missing`.
     #[serde(default)]
     pub required: bool,
@@ -54,10 +59,12 @@ pub struct LabelRule {
     /// Also label images, each after the disk that it was made from.
     #[serde(default)]
     pub images: bool,
-    /// What to do where the disk has another value. Default: `overwrite`.
+    /// What to do where somebody gave a resource another value than its VM or source disk has. Default: overwrite it on
+    /// a disk that boots its VM or is deleted with it, and report `label-conflict` anywhere else.
     #[serde(default)]
-    pub on_conflict: OnConflict,
-    /// Drop from the boot disk a key that no source has, if `keys` names it without a wildcard.
+    pub on_conflict: Option<OnConflict>,
+    /// Remove a value of Steward's once no source has its key. From a boot disk, remove anybody's, if `keys` names the
+    /// key without a wildcard.
     #[serde(default)]
     pub prune: bool,
     /// `enforce` also writes to what Terraform, Pulumi, Config Connector or Crossplane made. Default: `report`.
@@ -82,19 +89,31 @@ impl LabelRule {
 
     /// Whether it has values for a resource that has no VM.
     pub fn has_fallback(&self) -> bool {
-        self.from.iter().any(|&source| source != LabelSource::Vm)
+        self.from.iter().any(|&source| source != LabelSource::Vm) || self.values.values().any(|it| !it.needs_a_vm())
     }
 
-    /// The keys and values that a source's labels give. Of two values for a key, the first counts.
-    pub fn values_in<'a>(&'a self, labels: &'a Labels) -> impl Iterator<Item = (&'a str, &'a str)> {
+    /// The key itself, and then its aliases.
+    pub fn spellings_of<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
+        let aliases = self.aliases.get(key).into_iter().flat_map(|aliases| aliases.iter());
+        std::iter::once(key).chain(aliases.map(|alias| alias.0.as_str()))
+    }
+
+    /// The values that a source's labels give. An empty one is none, and of two for a key the first counts.
+    pub fn values_in<'a>(&'a self, labels: &'a Labels) -> impl Iterator<Item = FoundValue<'a>> {
         let own = labels.iter().filter(|(key, _)| self.selects(key));
-        let respelt = (self.aliases.iter())
-            .filter_map(|(key, aliases)| Some((key, aliases.iter().find_map(|alias| labels.get(&alias.0))?)));
-        own.chain(respelt).map(|(key, value)| (key.as_str(), value.as_str()))
+        let own = own.map(|(key, value)| FoundValue { key, spelling: key, value });
+        let respelt = self.aliases.iter().flat_map(move |(key, aliases)| {
+            aliases
+                .iter()
+                .filter_map(move |alias| Some(FoundValue { key, spelling: &alias.0, value: labels.get(&alias.0)? }))
+        });
+        own.chain(respelt).filter(|found| !found.value.is_empty())
     }
 
     pub(in crate::config) fn errors(&self) -> Vec<Problem> {
         let mut problems = self.alias_errors();
+        problems
+            .extend(self.values.iter().filter_map(|(key, value)| Some(Problem::error(value, self.key_error(key)?))));
         if self.keys.is_empty() {
             problems.push(Problem::error(&self.keys, "no key is listed; name some, or write `[\"*\"]` for all"));
         }
@@ -109,14 +128,16 @@ impl LabelRule {
         problems
     }
 
+    /// Why `aliases` or `values` may not name a key.
+    fn key_error(&self, key: &str) -> Option<String> {
+        let unselected = || (!self.selects(key)).then(|| format!("the rule does not copy `{key}`; add it to `keys`"));
+        key.parse::<LabelKey>().err().or_else(unselected)
+    }
+
     fn alias_errors(&self) -> Vec<Problem> {
         let (mut problems, mut meanings) = (Vec::new(), BTreeMap::new());
         for (key, aliases) in &self.aliases {
-            if let Err(why) = key.parse::<LabelKey>() {
-                problems.push(Problem::error(aliases, why));
-            } else if !self.selects(key) {
-                problems.push(Problem::error(aliases, format!("the rule does not copy `{key}`; add it to `keys`")));
-            }
+            problems.extend(self.key_error(key).map(|why| Problem::error(aliases, why)));
             for alias in aliases.iter() {
                 if alias.0 == *key {
                     problems.push(Problem::error(alias, "a key is no alias of itself; remove this"));
@@ -138,6 +159,24 @@ pub enum LabelSource {
     Project,
 }
 
+impl LabelSource {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Vm => "vm",
+            Self::Cluster => "cluster",
+            Self::Project => "project",
+        }
+    }
+}
+
+/// A source's value for one of a rule's keys.
+pub struct FoundValue<'a> {
+    pub key: &'a str,
+    /// The key itself, or one of its aliases.
+    pub spelling: &'a str,
+    pub value: &'a str,
+}
+
 fn only_the_vm() -> At<Vec<LabelSource>> {
     At::nowhere(vec![LabelSource::Vm])
 }
@@ -150,10 +189,9 @@ pub enum WhichDisks {
     All,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum OnConflict {
-    #[default]
     Overwrite,
     Keep,
 }

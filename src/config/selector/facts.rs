@@ -15,7 +15,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value as Json, value::RawValue};
 
-use crate::model::{DependentKind, FieldsRead, Guest, Labels, Location, Metadata, Number, ProjectId, Raw, Selection};
+use crate::model::{
+    DependentKind, FieldsRead, Guest, Labels, Location, Metadata, Number, ProjectId, Raw, Selection, is_label_mark,
+};
 
 type Value<'a> = Box<dyn Val + 'a>;
 
@@ -215,7 +217,13 @@ impl<'a> Resource<'a> {
     }
 
     fn value_of<'p>(&self, part: &'p Part) -> &'p (dyn Val + 'static) {
-        let parse = || convert(serde_json::from_str(&self.json[part.place.clone()]).unwrap_or_default());
+        let parse = || {
+            let mut json: Json = serde_json::from_str(&self.json[part.place.clone()]).unwrap_or_default();
+            if let ("labels", Json::Object(labels)) = (part.name.as_str(), &mut json) {
+                labels.retain(|key, _| !is_label_mark(key));
+            }
+            convert(json)
+        };
         part.value.get_or_init(parse).as_ref()
     }
 
@@ -236,7 +244,7 @@ pub(super) fn numbers<'a>(numbers: impl IntoIterator<Item = &'a Number>) -> Valu
 }
 
 pub(super) fn labels(labels: &Labels) -> Value<'_> {
-    map(labels.iter().map(|(key, value)| (key.as_str(), text(value))))
+    map(labels.iter().filter(|(key, _)| !is_label_mark(key)).map(|(key, value)| (key.as_str(), text(value))))
 }
 
 pub(super) fn map<'a>(entries: impl Iterator<Item = (impl Into<CelMapKey<'a>>, Value<'a>)>) -> Value<'a> {

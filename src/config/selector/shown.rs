@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value, json};
 
 use super::{Facts, Selector};
-use crate::model::Selection;
+use crate::model::{Selection, without_marks};
 
 /// At any depth of a resource: VMs, groups and node pools all have `metadata`, and a cluster has its credentials.
 const SECRET_FIELDS: [&str; 2] = ["metadata", "masterAuth"];
@@ -21,7 +21,7 @@ impl Selector {
                 "project" => json!(facts.project),
                 "zone" => json!(facts.location.zone().unwrap_or_default()),
                 "region" => json!(facts.location.region().unwrap_or_default()),
-                "labels" => json!(facts.labels),
+                "labels" => json!(without_marks(facts.labels)),
                 "project_labels" => json!(facts.project_labels),
                 "folders" => json!(facts.folders),
                 "now" => json!(format!("{:.0}", facts.now)),

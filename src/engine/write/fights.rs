@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    model::{Action, Change, Finding, FindingCode, Reason, ResourceName, Target, View},
+    model::{Action, Change, Finding, FindingCode, Reason, ResourceName, Target, View, is_label_mark},
     store::State,
 };
 
@@ -39,7 +39,10 @@ impl PendingWrite {
 fn identity(action: &Action, view: &View) -> u64 {
     let content = match action {
         Action::SetLabels { before, after, .. } => {
-            let changed = before.keys().chain(after.keys()).filter(|key| before.get(*key) != after.get(*key));
+            let changed = before
+                .keys()
+                .chain(after.keys())
+                .filter(|key| !is_label_mark(key) && before.get(*key) != after.get(*key));
             Value::Object(changed.map(|key| (key.clone(), json!(after.get(key)))).collect())
         }
         // The owner record has the VM's id, and a removal adds nothing.

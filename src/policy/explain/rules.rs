@@ -147,7 +147,7 @@ fn evaluate(
 }
 
 fn labels(cx: &Context<'_>, receiver: &Receiver<'_>) -> Vec<RuleReasoning> {
-    let routes = receiver.routes();
+    let routes = receiver.routes(cx);
     cx.config.labels.iter().map(|rule| label_rule(cx, rule, receiver, &routes)).collect()
 }
 

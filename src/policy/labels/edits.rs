@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     receiver::Receiver,
-    wishes::{Wish, Wishes},
+    wishes::{Precedence, Wish, Wishes},
 };
 use crate::{
-    config::OnConflict,
-    model::{Action, Change, FindingCode, Labels, Owner, PolicyName, Reason, Seen},
+    model::{Action, Change, FindingCode, Labels, Owner, PolicyName, Reason, Seen, set_label},
     policy::{
         Context,
         owners::Touch,
@@ -18,7 +17,7 @@ use crate::{
 
 const MAX_LABELS: usize = 64;
 
-/// The keys that were not written, by rule and cause, so that each cause is one finding.
+/// The keys that were left as they are, by rule and cause, so that each cause is one finding.
 #[derive(Default)]
 struct Refusals<'a>(BTreeMap<(&'a str, FindingCode), (Objection, Vec<&'a str>)>);
 
@@ -28,8 +27,9 @@ impl<'a> Refusals<'a> {
     }
 
     fn record(self, recorder: &mut Recorder<'_>) {
-        for ((rule, _), (objection, keys)) in self.0 {
-            let message = format!("{} not written: {}", keys.join(", "), objection.message);
+        for ((rule, code), (objection, keys)) in self.0 {
+            let what = if code == FindingCode::LabelStale { "left over" } else { "not written" };
+            let message = format!("{} {what}: {}", keys.join(", "), objection.message);
             recorder.finding(Some(rule), Objection { message, ..objection });
         }
     }
@@ -44,62 +44,119 @@ pub fn changes<'a>(
     at_odds: &mut BTreeSet<&'a str>,
     recorder: &mut Recorder<'_>,
 ) -> Seen<Vec<Change>> {
-    let resource = &receiver.labelled;
-    let (before, mut edits, mut refusals) = (resource.labels, Vec::new(), Refusals::default());
+    let (mut edits, mut refusals) = (Vec::new(), Refusals::default());
     for (&key, wish) in wishes {
-        let (rule, present) = (wish.rule.name.as_str(), before.get(key).map(String::as_str));
-        if present == wish.value || present.is_some() && wish.only_fills {
+        let (rule, present) = (wish.rule.name.as_str(), receiver.labelled.labels.get(key).map(String::as_str));
+        if present == wish.value() {
+            // A value that came from elsewhere may only agree with what the project had a minute ago.
+            let is_from_elsewhere = || receiver.origin_of(cx, key).is_some_and(|it| !it.source.kind.is_fill());
+            if wish.precedence == Precedence::Fill && is_from_elsewhere() {
+                confirm_sources(cx, receiver, wish)?;
+            }
+            continue;
+        }
+        let touch = match present {
+            None => Touch::NewLabel,
+            Some(_) if receiver.origin_of(cx, key).is_some() => Touch::OwnLabel,
+            Some(_) => Touch::ExistingLabel,
+        };
+        let is_somebodys = touch == Touch::ExistingLabel && present != Some("");
+        if is_somebodys && wish.precedence == Precedence::Fill {
             continue;
         }
         at_odds.insert(rule);
-        let touch = if present.is_some() { Touch::ExistingLabel } else { Touch::NewLabel };
         if let Some(owner) = Owner::of_label(key).filter(|_| present.is_some()) {
             recorder.skip(Some(rule), Reason::OtherOwner, format!("{key} is {}'s label, and stays", owner.name));
-        } else if present.is_some() && wish.value.is_some() && wish.rule.on_conflict == OnConflict::Keep {
+        } else if is_somebodys && wish.precedence == Precedence::Keep {
             let why = format!("it has its own value for {key}, and on_conflict is keep");
             recorder.skip(Some(rule), Reason::Conflict, why);
+        } else if wish.offer.is_none() && !wish.rule.prune {
+            refusals.add(key, wish, stale(receiver));
         } else if let Some(objection) = receiver.objection(cx, wish.rule, touch)? {
             refusals.add(key, wish, objection);
+        } else if is_somebodys && wish.precedence == Precedence::Report {
+            refusals.add(key, wish, conflict(receiver));
         } else {
             edits.push((key, wish));
         }
+        if touch == Touch::OwnLabel || is_somebodys && edits.last().is_some_and(|(edited, _)| *edited == key) {
+            confirm_sources(cx, receiver, wish)?;
+        }
     }
     // Removals first, to make room. The sort is stable, so what fits is always the same keys.
-    edits.sort_by_key(|(_, wish)| wish.value.is_some());
-    let enforces = |wish: &Wish<'_>| {
-        cx.config.enforces_in(PolicyName::Labels, wish.rule.name.as_str(), Some(resource.name.project()))
-    };
-    let mut changes = Vec::new();
-    for enforced in [true, false] {
-        let (mut after, mut rule_of_key) = (before.clone(), BTreeMap::new());
-        for &(key, wish) in edits.iter().filter(|(_, wish)| enforces(wish) == enforced) {
-            match edit(&mut after, key, wish.value) {
-                Ok(()) => _ = rule_of_key.insert(key.to_owned(), wish.rule.name.to_string()),
-                Err(objection) => refusals.add(key, wish, objection),
-            }
-        }
-        if after != *before {
-            let (on, fingerprint) = (resource.name.clone(), resource.fingerprint.to_owned());
-            let action = Action::SetLabels { on, fingerprint, before: before.clone(), after };
-            let change = Change::new(PolicyName::Labels, rule_of_key.values(), action);
-            changes.push(Change { rule_of_key, ..change });
-        }
-    }
+    edits.sort_by_key(|(_, wish)| wish.offer.is_some());
+    let (enforced, reported) = edits.into_iter().partition::<Vec<_>, _>(|(_, wish)| {
+        cx.config.enforces_in(PolicyName::Labels, wish.rule.name.as_str(), Some(receiver.subject.project))
+    });
+    let changes = [enforced, reported].iter().filter_map(|edits| change(cx, receiver, edits, &mut refusals)).collect();
     refusals.record(recorder);
     Ok(changes)
 }
 
-fn edit(labels: &mut Labels, key: &str, value: Option<&str>) -> Result<(), Objection> {
-    match value {
-        None => _ = labels.remove(key),
-        Some(value) if labels.contains_key(key) || labels.len() < MAX_LABELS => {
-            _ = labels.insert(key.into(), value.into())
-        }
-        Some(_) => {
-            let message = format!("it has the {MAX_LABELS} labels that Google allows");
-            let remedy = "Remove labels that it does not need.";
-            return Err(Objection::new(FindingCode::TooManyLabels, Reason::Unsupported, message, remedy));
-        }
+/// A project is read through a cache, and another instance may have written its newer value already. So a value is
+/// only judged by a read of the project or the cluster that began after the value itself was read.
+fn confirm_sources(cx: &Context<'_>, receiver: &Receiver<'_>, wish: &Wish<'_>) -> Seen<()> {
+    let resource = receiver.labelled.name.read();
+    wish.consulted.reads(receiver.subject.project).try_for_each(|read| cx.view.confirm_after(read, &resource))
+}
+
+/// The write that makes those of the edits that fit.
+fn change<'a>(
+    cx: &Context<'_>,
+    receiver: &Receiver<'_>,
+    edits: &[(&'a str, &Wish<'a>)],
+    refusals: &mut Refusals<'a>,
+) -> Option<Change> {
+    let resource = &receiver.labelled;
+    let (mut after, mut rule_of_key, mut consulted) = (None, BTreeMap::new(), BTreeSet::new());
+    for &(key, wish) in edits {
+        let Some(labels) = edited(cx, after.as_ref().unwrap_or(resource.labels), key, wish) else {
+            refusals.add(key, wish, too_many_labels());
+            continue;
+        };
+        after = Some(labels);
+        rule_of_key.insert(key.to_owned(), wish.rule.name.to_string());
+        consulted.extend(wish.consulted.reads(receiver.subject.project));
     }
-    Ok(())
+    let (on, fingerprint) = (resource.name.clone(), resource.fingerprint.to_owned());
+    let action = Action::SetLabels { on, fingerprint, after: after?, before: resource.labels.clone() };
+    let sources = receiver.sources(cx, &action).into_iter().chain(consulted);
+    let change = Change::new(PolicyName::Labels, rule_of_key.values(), action).derived_from(sources);
+    Some(Change { rule_of_key, ..change })
+}
+
+/// The labels with one wish granted, if they fit. A value without its mark would never follow its source, unless the
+/// source overwrites anybody's value. So only such a value is written where the mark has no room.
+fn edited(cx: &Context<'_>, labels: &Labels, key: &str, wish: &Wish<'_>) -> Option<Labels> {
+    let with_origin = |origin| {
+        let mut labels = labels.clone();
+        set_label(&mut labels, cx.config.id.as_str(), key, wish.value(), origin);
+        (labels.len() <= MAX_LABELS).then_some(labels)
+    };
+    let origin = wish.offer.as_ref().map(|offer| offer.origin(cx.config, key));
+    with_origin(origin.as_ref()).or_else(|| with_origin(None).filter(|_| wish.precedence == Precedence::Overwrite))
+}
+
+fn too_many_labels() -> Objection {
+    let message = format!("with Steward's mark, it would pass the {MAX_LABELS} labels that Google allows");
+    Objection::new(FindingCode::TooManyLabels, Reason::Unsupported, message, "Remove labels that it does not need.")
+}
+
+fn stale(receiver: &Receiver<'_>) -> Objection {
+    let remedy = format!(
+        "Give a source the key again, remove it from the {}, or set `prune: true` on the rule.",
+        receiver.subject.kind.as_str()
+    );
+    Objection::new(FindingCode::LabelStale, Reason::Manual, "Steward wrote it, and no source has it any more", remedy)
+}
+
+fn conflict(receiver: &Receiver<'_>) -> Objection {
+    let source = if receiver.source_disk().is_some() { "disk" } else { "VM" };
+    let message = format!("somebody gave it another value than its {source} has");
+    let remedy = format!(
+        "Remove the label from the {}, and Steward writes the {source}'s. Or set `on_conflict` on the rule to \
+         `overwrite` or `keep`.",
+        receiver.subject.kind.as_str()
+    );
+    Objection::new(FindingCode::LabelConflict, Reason::Conflict, message, remedy)
 }

@@ -25,11 +25,11 @@ pub fn judge(
 ) -> Seen<()> {
     // A wildcard is met by any one label that it matches.
     let has = |glob: &LabelGlob| {
-        let stays = |key: &str| wishes.get(key).is_none_or(|wish| wish.value.is_some());
-        receiver.labelled.labels.keys().any(|key| glob.matches(key) && stays(key))
+        let stays = |key: &str| wishes.get(key).is_none_or(|wish| wish.offer.is_some() || !wish.rule.prune);
+        receiver.labelled.labels.iter().any(|(key, value)| glob.matches(key) && !value.is_empty() && stays(key))
     };
     let has_a_source = |glob: &LabelGlob| {
-        let offered = wishes.iter().filter(|(_, wish)| wish.value.is_some()).map(|(key, _)| key);
+        let offered = wishes.iter().filter(|(_, wish)| wish.offer.is_some()).map(|(key, _)| key);
         offered.chain(disputed).any(|key| glob.matches(key))
     };
     let unmet: Vec<_> = rule.keys.iter().filter(|glob| !has(glob)).collect();
@@ -53,7 +53,7 @@ pub fn judge(
 
 /// Each of the rule's sources that the resource has, and then the resource itself.
 fn where_to_add(cx: &Context<'_>, receiver: &Receiver<'_>, rule: &LabelRule, keys: &[&str]) -> Seen<String> {
-    let (route, listed) = (&receiver.routes()[0], keys.join(", "));
+    let (route, listed) = (&receiver.routes(cx)[0], keys.join(", "));
     let mut ways = Vec::new();
     for source in rule.from.iter() {
         ways.extend(match source {

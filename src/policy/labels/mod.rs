@@ -1,12 +1,14 @@
 //! Copies labels to disks and addresses from their VMs, and to snapshots and images from their disks. What is still
-//! missing is filled from the cluster or the project.
+//! missing is filled from the cluster, the project or the rule's `values`.
 //!
 //! `receiver` says which rules reach a resource, `wishes` what they want of each key, and `edits` what of that is
-//! written. `missing` reports the keys for which nothing had a value.
+//! written. `sources` and `template` give the values, and `missing` reports the keys for which nothing had one.
 
 mod edits;
 mod missing;
 mod receiver;
+mod sources;
+mod template;
 mod wishes;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -62,7 +64,7 @@ fn plan(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {
         Recorder::about(plan, PolicyName::Labels, name, |recorder| {
             let receiver = Receiver::dependent(cx, name)?;
             if receiver.is_beyond_every_rule(cx) {
-                receiver.record_not_selected(recorder);
+                receiver.record_not_selected(cx, recorder);
                 return Ok(());
             }
             receiver.if_in_reach(cx, recorder, |recorder| label(cx, &receiver, &planned, recorder))
@@ -78,13 +80,13 @@ fn label(
     recorder: &mut Recorder<'_>,
 ) -> Seen<()> {
     let (mut routes, mut applying) = (Vec::new(), BTreeMap::<&str, &LabelRule>::new());
-    for route in receiver.routes() {
+    for route in receiver.routes(cx) {
         let rules = route.rules(cx, recorder)?;
         applying.extend(rules.applying().map(|rule| (rule.name.as_str(), rule)));
         routes.push((route, rules));
     }
     if applying.is_empty() {
-        receiver.record_not_selected(recorder);
+        receiver.record_not_selected(cx, recorder);
         return Ok(());
     }
 
@@ -112,8 +114,7 @@ fn label(
         missing::judge(cx, receiver, rule, &agreement, at_odds.contains(name), recorder)?;
     }
     for change in changes {
-        let sources = receiver.sources(cx, &change.action);
-        recorder.plan.add(change.derived_from(sources).after(disk_change));
+        recorder.plan.add(change.after(disk_change));
     }
     Ok(())
 }

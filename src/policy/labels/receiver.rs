@@ -1,9 +1,11 @@
 //! A resource that takes labels, and the ways in which rules reach it.
 
+use super::sources::has_labels_of_its_own;
 use crate::{
     config::{Kind, LabelRule, WhichDisks},
     model::{
-        Action, DependentRef, Disk, Instance, Labelled, Owner, PolicyName, Read, Readiness, Reason, Seen, if_exists,
+        Action, Attachment, DependentRef, Disk, Instance, LabelOrigin, Labelled, Owner, PolicyName, Read, Readiness,
+        Reason, Seen, if_exists, origin_of,
     },
     policy::{
         Context,
@@ -40,8 +42,39 @@ pub struct Route<'a> {
     pub vm: Option<&'a Instance>,
     /// Whether the disk is that VM's boot disk.
     pub boot: bool,
+    pub tie: Tie,
     kind: Kind,
     has_source_disk: bool,
+}
+
+/// How closely a resource belongs to a route's VM.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tie {
+    /// A disk that boots the VM or is deleted with it.
+    PartOfVm,
+    /// A disk that the VM only reads.
+    ReadOnly,
+    Other,
+}
+
+impl Tie {
+    fn of(attachment: &Attachment) -> Self {
+        if attachment.read_only && !attachment.boot {
+            Self::ReadOnly
+        } else if attachment.boot || attachment.auto_delete {
+            Self::PartOfVm
+        } else {
+            Self::Other
+        }
+    }
+}
+
+/// The VMs that give a disk labels. Those that only read it give none if it has its own.
+fn labelling_vms<'a>(cx: &Context<'_>, disk: &DiskInUse<'a>) -> Vec<(&'a Instance, &'a Attachment)> {
+    let only_reads = |attachment: &Attachment| Tie::of(attachment) == Tie::ReadOnly;
+    let readers: Vec<_> = disk.owners().iter().filter(|(_, on)| only_reads(on)).map(|(vm, _)| *vm).collect();
+    let readers_count = readers.is_empty() || !has_labels_of_its_own(cx.config, disk.disk, &readers);
+    disk.owners().iter().filter(|(_, on)| readers_count || !only_reads(on)).copied().collect()
 }
 
 /// The rules that apply, in order. One whose selector failed keeps its keys from later rules, since it might have been
@@ -93,38 +126,51 @@ impl<'a> Receiver<'a> {
         if let Lineage::Copy(Some(in_use)) = &self.lineage { Some(in_use.disk) } else { None }
     }
 
+    /// Where its value for a key came from, if that value is Steward's.
+    pub fn origin_of(&self, cx: &Context<'_>, key: &str) -> Option<LabelOrigin> {
+        origin_of(self.labelled.labels, cx.config.id.as_str(), key)
+    }
+
     /// There is always at least one.
-    pub fn routes(&self) -> Vec<Route<'a>> {
+    pub fn routes(&self, cx: &Context<'_>) -> Vec<Route<'a>> {
         let (kind, has_source_disk) = (self.subject.kind, self.source_disk().is_some());
-        let through =
-            |vm: &'a Instance, boot| Route { subject: Subject::vm(vm), vm: Some(vm), boot, kind, has_source_disk };
+        let through = |vm: &'a Instance, boot, tie| Route {
+            subject: Subject::vm(vm),
+            vm: Some(vm),
+            boot,
+            tie,
+            kind,
+            has_source_disk,
+        };
+        let vms = self.disk_in_use().into_iter().flat_map(|disk| labelling_vms(cx, disk));
         let routes: Vec<_> = match &self.lineage {
-            Lineage::Disk(disk) => disk.owners().iter().map(|(vm, on)| through(vm, on.boot)).collect(),
+            Lineage::Disk(_) => vms.map(|(vm, on)| through(vm, on.boot, Tie::of(on))).collect(),
             // Its disk's labels are what a copy follows, so one VM is enough to select by.
-            Lineage::Copy(disk) => {
-                disk.iter().flat_map(|it| it.owners().first()).map(|(vm, on)| through(vm, on.boot)).collect()
-            }
-            Lineage::OfVm(vm) => vm.iter().map(|vm| through(vm, false)).collect(),
+            Lineage::Copy(_) => vms.take(1).map(|(vm, on)| through(vm, on.boot, Tie::Other)).collect(),
+            Lineage::OfVm(vm) => vm.iter().map(|vm| through(vm, false, Tie::Other)).collect(),
         };
         if !routes.is_empty() {
             return routes;
         }
         let subject = self.disk_in_use().map_or_else(|| self.subject.clone(), DiskInUse::subject);
-        vec![Route { subject, vm: None, boot: false, kind, has_source_disk }]
+        vec![Route { subject, vm: None, boot: false, tie: Tie::Other, kind, has_source_disk }]
     }
 
     /// Whether it has nothing to take after, and no rule for its kind has anywhere else to look.
     pub fn is_beyond_every_rule(&self, cx: &Context<'_>) -> bool {
         matches!(self.lineage, Lineage::Copy(None) | Lineage::OfVm(None))
-            && self.routes().iter().all(|route| cx.config.labels.iter().all(|rule| route.left_out_by(rule).is_some()))
+            && self.routes(cx).iter().all(|route| cx.config.labels.iter().all(|rule| route.left_out_by(rule).is_some()))
     }
 
-    pub fn record_not_selected(&self, recorder: &mut Recorder<'_>) {
+    pub fn record_not_selected(&self, cx: &Context<'_>, recorder: &mut Recorder<'_>) {
         let (reason, why) = match &self.lineage {
             Lineage::Disk(disk) if disk.is_kubernetes_volume() => {
                 (Reason::OtherOwner, "a Kubernetes volume takes no labels from its node")
             }
             Lineage::Disk(disk) if disk.users.is_empty() => (Reason::NotSelected, "a detached disk keeps its labels"),
+            Lineage::Disk(disk) if labelling_vms(cx, disk).is_empty() => {
+                (Reason::NotSelected, "it has labels of its own, and its VMs only read it")
+            }
             Lineage::Copy(None) => (Reason::NotSelected, "its source disk is gone, or in another project"),
             Lineage::OfVm(None) => (Reason::NotSelected, "no VM of its project uses it"),
             Lineage::Disk(_) | Lineage::Copy(_) | Lineage::OfVm(_) => (Reason::NotSelected, "no rule selects it"),
@@ -167,7 +213,7 @@ impl<'a> Receiver<'a> {
         }
     }
 
-    /// What to read again after a write. A cluster or a project is not, since its new value would not be written.
+    /// The VMs or the disk to read again after a write.
     pub fn sources(&self, cx: &Context<'_>, write: &Action) -> Vec<Read> {
         match &self.lineage {
             Lineage::Disk(disk) => {

@@ -15,6 +15,7 @@ use crate::{
     config::Config,
     engine::{Detail, Origin, Outcome},
     intake::{Command, Sweep},
+    model::is_label_mark,
     server::Settings,
     tools::history::Reader,
 };
@@ -118,7 +119,7 @@ fn state(sim: &Sim) -> BTreeSet<String> {
     let mut facts = BTreeSet::new();
     let mut fact = |kind: &str, name: &str, what: String| facts.insert(format!("{kind:<6} {:<40} {what}", last(name)));
     for (name, disk) in all("disks") {
-        for (key, value) in disk["labels"].as_object().into_iter().flatten() {
+        for (key, value) in disk["labels"].as_object().into_iter().flatten().filter(|(key, _)| !is_label_mark(key)) {
             fact("disk", name, format!("label {key}={}", text(value)));
         }
         for schedule in items(&disk["resourcePolicies"]) {

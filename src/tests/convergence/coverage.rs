@@ -3,9 +3,11 @@
 use serde_json::Value;
 
 use super::{
-    dump::{snapshot_labels, text},
+    dump::{has_value, resources, snapshot_labels, text},
     evidence::Exchange,
+    history::TERRAFORM_DISK,
     passing_runs,
+    rules::Rules,
 };
 
 #[test]
@@ -72,4 +74,37 @@ fn some_seed_gives_a_vm_an_alias() {
 #[test]
 fn some_seed_hands_a_schedule_to_its_renamed_rule() {
     assert!(passing_runs().any(|run| run.applied("patch-schedule").any(|change| change["rule"] == "production")));
+}
+
+/// Whether some seed has an applied change of labels that passes the test, given its disk's name and its team before
+/// and after.
+fn some_team_moves(test: impl Fn(&str, &Value, &Value) -> bool) -> bool {
+    let passes = |it: &Value| test(text(&it["resource"]), &it["before"]["team"], &it["after"]["team"]);
+    passing_runs().any(|run| run.applied("set-labels").any(passes))
+}
+
+#[test]
+fn some_seed_follows_a_project_and_some_gives_up_its_value_for_a_vms() {
+    assert!(some_team_moves(|_, before, after| before == "hq" && after == "hq3"));
+    assert!(some_team_moves(|_, before, after| before == "hq" && (after == "red" || after == "blue")));
+}
+
+#[test]
+fn some_seed_moves_a_value_on_terraforms_disk() {
+    assert!(some_team_moves(|disk, before, after| disk.ends_with(TERRAFORM_DISK)
+        && has_value(before)
+        && before != after));
+}
+
+#[test]
+fn some_seed_fills_an_empty_value() {
+    assert!(some_team_moves(|_, before, after| before == "" && has_value(after)));
+}
+
+#[test]
+fn some_seed_overwrites_an_edit_and_some_leaves_one() {
+    assert!(some_team_moves(|_, before, after| before == "mine" && after != "mine"));
+    let is_edited = |(name, disk): (&String, &Value)| name.ends_with("/late-data") && disk["labels"]["team"] == "mine";
+    let has_the_default = |rules: &Rules| rules.all_disks && !rules.keep_conflicts && !rules.overwrites_anywhere;
+    assert!(passing_runs().any(|run| run.always(has_the_default) && resources(&run.end, "disks").any(is_edited)));
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     checker::{self, Promise},
-    dump::{is_ignored, is_on_key, resources},
+    dump::{is_ignored, is_mark, is_on_key, resources},
     evidence::{Evidence, Exchange},
     passing_runs,
     rules::{FORWARD_ZONE, KEY, OTHER_KEY, Policy},
@@ -48,7 +48,8 @@ fn reports_applied(run: &Evidence, action: &str) -> bool {
 
 mod converges {
     use super::{
-        FORWARD_ZONE, KEY, OTHER_KEY, Promise::Converges, assert_caught, at_end, is_ignored, json, reports_applied,
+        FORWARD_ZONE, KEY, OTHER_KEY, Promise::Converges, assert_caught, at_end, is_ignored, is_mark, json,
+        reports_applied, write,
     };
 
     #[test]
@@ -59,6 +60,32 @@ mod converges {
             let boot_disk = vm["disks"][0]["source"].clone();
             let disk = at_end(run, "disks", |disk| disk["selfLink"] == boot_disk)?;
             disk["labels"].as_object_mut()?.remove("team").map(drop)
+        });
+    }
+
+    #[test]
+    fn a_fill_that_did_not_follow_its_project() {
+        assert_caught(Converges, "not the fill", |run| {
+            at_end(run, "disks", |disk| disk["name"] == "idle-data" && disk["labels"]["team"] == "hq3")?;
+            run.end["projects"]["shop"]["labels"]["team"] = json!("hq4");
+            Some(())
+        });
+    }
+
+    #[test]
+    fn an_own_value_that_was_not_pruned() {
+        assert_caught(Converges, "idle-data still has team", |run| {
+            at_end(run, "disks", |disk| disk["name"] == "idle-data" && disk["labels"]["team"] == "hq3")?;
+            run.end["projects"]["shop"]["labels"] = json!({});
+            run.rules.prune.then_some(())
+        });
+    }
+
+    #[test]
+    fn a_value_that_was_written_without_a_mark() {
+        assert_caught(Converges, "does not stand for", |run| {
+            write(run, "/setLabels")?.call.request["labels"].as_object_mut()?.retain(|key, _| !is_mark(key));
+            Some(())
         });
     }
 
@@ -138,7 +165,50 @@ mod idle_when_right {
 }
 
 mod keeps_what_is_not_its_own {
-    use super::{Promise::KeepsWhatIsNotItsOwn, assert_caught, at_end, json, write};
+    use super::{Evidence, Promise::KeepsWhatIsNotItsOwn, Value, assert_caught, at_end, is_mark, json, write};
+
+    /// Edits each object in what the agents were told.
+    fn edit_replies(run: &mut Evidence, edit: &impl Fn(&mut serde_json::Map<String, Value>)) {
+        fn visit(value: &mut Value, edit: &impl Fn(&mut serde_json::Map<String, Value>)) {
+            match value {
+                Value::Object(fields) => {
+                    edit(fields);
+                    fields.values_mut().for_each(|field| visit(field, edit));
+                }
+                Value::Array(items) => items.iter_mut().for_each(|item| visit(item, edit)),
+                _ => {}
+            }
+        }
+        run.log.iter_mut().for_each(|it| visit(&mut it.call.reply, edit));
+    }
+
+    #[test]
+    fn a_fill_replaces_somebodys_value() {
+        assert_caught(KeepsWhatIsNotItsOwn, r#"goes from "hq" to "hq3""#, |run| {
+            run.applied("set-labels").find(|it| it["before"]["team"] == "hq" && it["after"]["team"] == "hq3")?;
+            edit_replies(run, &|fields| fields.retain(|key, _| !is_mark(key)));
+            Some(())
+        });
+    }
+
+    #[test]
+    fn a_reader_relabels_a_disk_that_has_its_own_labels() {
+        assert_caught(KeepsWhatIsNotItsOwn, r#"goes from "hq" to"#, |run| {
+            let from_vm = |team: &Value| team == "red" || team == "blue";
+            run.applied("set-labels")
+                .find(|it| it["before"] == json!({"team": "hq"}) && from_vm(&it["after"]["team"]))?;
+            edit_replies(run, &|fields| fields.get_mut("mode").into_iter().for_each(|mode| *mode = json!("READ_ONLY")));
+            Some(())
+        });
+    }
+
+    #[test]
+    fn an_empty_value_is_copied() {
+        assert_caught(KeepsWhatIsNotItsOwn, r#"to """#, |run| {
+            write(run, "/setLabels")?.call.request["labels"]["cost-empty"] = json!("");
+            Some(())
+        });
+    }
 
     #[test]
     fn anothers_label_is_gone() {

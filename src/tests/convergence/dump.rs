@@ -52,6 +52,27 @@ pub fn is_terraforms(resource: &Value) -> bool {
     resource["labels"]["goog-terraform-provisioned"].is_string()
 }
 
+pub fn is_mark(key: &str) -> bool {
+    key.starts_with("steward-mark-")
+}
+
+/// A label that is absent or empty has no value.
+pub fn has_value(label: &Value) -> bool {
+    !text(label).is_empty()
+}
+
+pub fn attachment<'a>(vm: &'a Value, disk: &str) -> Option<&'a Value> {
+    items(&vm["disks"]).iter().find(|attachment| name_in(text(&attachment["source"])) == disk)
+}
+
+pub fn only_reads(attachment: &Value) -> bool {
+    attachment["mode"] == "READ_ONLY"
+}
+
+pub fn is_part_of_vm(attachment: &Value) -> bool {
+    attachment["boot"] == true || attachment["autoDelete"] == true
+}
+
 /// Histories never move a boot disk, and name the others `VM-1` or `...data`.
 pub fn is_boot(disk: &Value) -> bool {
     !["-1", "data"].iter().any(|end| text(&disk["name"]).ends_with(end))

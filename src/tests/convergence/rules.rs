@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::dump::entries;
+use super::dump::{entries, has_value};
 
 pub const PROJECTS_IN_SCOPE: [&str; 2] = ["shop", "lab"];
 pub const FORWARD_ZONE: &str = "projects/hub/managedZones/corp";
@@ -27,6 +27,8 @@ pub struct Rules {
     pub terraform: bool,
     pub all_disks: bool,
     pub keep_conflicts: bool,
+    /// `on_conflict: overwrite`, unless conflicts are kept. With neither, the field is absent.
+    pub overwrites_anywhere: bool,
     pub prune: bool,
     pub label_snapshots: bool,
     /// `from: [vm, cluster, project]`.
@@ -68,6 +70,7 @@ impl Rules {
             terraform: rng.u8(..4) == 0,
             all_disks: rng.u8(..4) > 0,
             keep_conflicts: rng.u8(..6) == 0,
+            overwrites_anywhere: rng.u8(..3) == 0,
             prune: rng.u8(..3) > 0,
             label_snapshots: swept && rng.u8(..4) > 0,
             detach: rng.u8(..3) > 0,
@@ -78,7 +81,7 @@ impl Rules {
             aliases: rng.u8(..3) > 0,
             external: rng.u8(..3) == 0,
             pointers: rng.bool(),
-            fills: rng.u8(..3) == 0,
+            fills: rng.bool(),
             respells: rng.bool(),
             adopts: rng.u8(..3) > 0,
             nicknames: rng.bool(),
@@ -109,9 +112,9 @@ impl Rules {
 
     /// The labels of a VM, cluster or project that the rule copies, under the keys that they are written to.
     pub fn offered_by(&self, labels: &Value) -> Value {
-        let mut offered: Value =
-            entries(labels).filter(|(key, _)| self.copies(key)).map(|(k, v)| (k, v.clone())).collect();
-        if self.respells && labels["team"].is_null() && labels["squad"].is_string() {
+        let copied = entries(labels).filter(|(key, value)| self.copies(key) && has_value(value));
+        let mut offered: Value = copied.map(|(key, value)| (key, value.clone())).collect();
+        if self.respells && !has_value(&labels["team"]) && has_value(&labels["squad"]) {
             offered["team"] = labels["squad"].clone();
         }
         offered
@@ -144,7 +147,11 @@ impl Rules {
             [Policy::Labels, Policy::Snapshots, Policy::Dns, Policy::Cmek].map(|policy| mode(self.enforces(policy)));
         let terraform = mode(self.terraform);
         let disks = if self.all_disks { "all" } else { "boot" };
-        let on_conflict = if self.keep_conflicts { "keep" } else { "overwrite" };
+        let on_conflict = match (self.keep_conflicts, self.overwrites_anywhere) {
+            (true, _) => "on_conflict: keep,",
+            (false, true) => "on_conflict: overwrite,",
+            (false, false) => "",
+        };
         let reverse = if self.pointers { REVERSE_ZONE } else { "" };
         let migrate_from = if self.migrates { OTHER_KEY } else { "" };
         let schedule = format!("mode: {snapshots}, terraform: {terraform}, managed_groups: {managed_groups}");
@@ -160,7 +167,7 @@ mode: enforce
 scope: {{organization: 123456789012, exclude_projects: ['sandbox-*']}}
 labels:
   - {{name: cost, mode: {labels}, terraform: {terraform}, keys: [team, env, 'cost-*'], disks: {disks},
-     on_conflict: {on_conflict}, prune: {prune}, snapshots: {label_snapshots},
+     {on_conflict} prune: {prune}, snapshots: {label_snapshots},
      from: [{from}], aliases: {{{spellings}}}}}
 snapshots:
   - {{name: {prod}, renamed_from: [{former_names}], {schedule}, detach: {detach},

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::survey::Survey;
 use crate::{
     config::Config,
-    model::{ActionKind, FindingCode, PolicyName},
+    model::{ActionKind, FindingCode, PolicyName, without_marks},
     store::results::{DiskFacts, project_in},
 };
 
@@ -54,9 +54,11 @@ impl DiskTable {
         let globs: Vec<_> = config.labels.iter().flat_map(|rule| rule.keys.iter()).collect();
         let mut rows = BTreeMap::new();
         for (result, disk) in survey.results.iter().flat_map(|result| result.disks.iter().map(move |it| (result, it))) {
-            let lacking = globs.iter().filter(|glob| !disk.labels.keys().any(|key| glob.matches(key)));
+            let lacking = globs
+                .iter()
+                .filter(|glob| !disk.labels.iter().any(|(key, value)| glob.matches(key) && !value.is_empty()));
             let row = DiskRow {
-                disk: disk.clone(),
+                disk: DiskFacts { labels: without_marks(&disk.labels), ..disk.clone() },
                 lacks_labels: Vec::from_iter(lacking.map(ToString::to_string).collect::<BTreeSet<_>>()),
                 snapshot_age_hours: disk.last_snapshot.map(|it| result.finished.duration_since(it).as_hours().max(0)),
                 key_outdated: outdated.contains(&(&disk.key, disk.key_version)),

@@ -6,7 +6,7 @@ world:
     - id: shop
       labels: {team: project, env: prod}
       vms: [{name: web, labels: {team: vm}}]
-      images: [{name: golden, disk: web, labels: {team: stale}}, {name: imported}]
+      images: [{name: golden, disk: web}, {name: imported}]
 steps:
   - send: sweep
     expect:

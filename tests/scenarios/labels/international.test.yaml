@@ -8,4 +8,4 @@ world:
 steps:
   - send: sweep
     expect:
-      changes: [{action: set-labels, resource: disks/web, after: {équipe: été, 部門: 経理, leer: ''}}]
+      changes: [{action: set-labels, resource: disks/web, after: {équipe: été, 部門: 経理, leer: null}}]

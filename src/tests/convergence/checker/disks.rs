@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{Verdict, require};
+use super::{Verdict, authorship::Authorship, labels, require};
 use crate::tests::convergence::{
     dump::{
-        entries, grants, in_scope, is_boot, is_group_member, is_ignored, is_terraforms, key_version, leaf, marked_rule,
-        name_in, project, resources, rule_of, schedule_settings, text, texts, wanted_grant,
+        grants, in_scope, is_boot, is_group_member, is_ignored, is_terraforms, key_version, leaf, marked_rule, name_in,
+        resources, rule_of, schedule_settings, text, texts, wanted_grant,
     },
     evidence::Evidence,
     rules::{KEY, Policy},
@@ -28,7 +28,7 @@ pub(super) fn check(evidence: &Evidence, verdict: &mut Verdict) {
         let is_behind = rules.enforces(Policy::Cmek) && version.starts_with(KEY) && version != primary;
         require!(verdict, Converges, !is_behind, "{name} is on version {}, not {}", leaf(version), leaf(primary));
     };
-    let mut exempt = Vec::new();
+    let (authorship, mut exempt) = (Authorship::of(&evidence.log), Vec::new());
     for (name, json) in resources(end, "disks").filter(|(name, _)| in_scope(name)) {
         let disk = Disk::new(end, name, json);
         let boots_terraforms_vm = is_boot(json) && !disk.of_member && disk.vms.iter().any(|vm| is_terraforms(vm));
@@ -37,19 +37,8 @@ pub(super) fn check(evidence: &Evidence, verdict: &mut Verdict) {
         if is_exempt || (boots_terraforms_vm && !rules.terraform) {
             continue;
         }
-        let snapshots = resources(end, "snapshots").filter(|(_, snapshot)| snapshot["sourceDiskId"] == json["id"]);
-        if rules.enforces(Policy::Labels) && !disk.vms.is_empty() && (rules.all_disks || is_boot(json)) {
-            disk.labels(evidence, verdict);
-            for (name, snapshot) in snapshots.filter(|_| rules.label_snapshots) {
-                for (key, value) in entries(&json["labels"]).filter(|(key, _)| rules.copies(key)) {
-                    let has = &snapshot["labels"][key];
-                    let holds = has == value || (rules.keep_conflicts && has.is_string());
-                    require!(verdict, Converges, holds, "{name} has {key}={has}, and its disk {value}");
-                }
-            }
-        }
-        if rules.enforces(Policy::Labels) && rules.fills && (rules.all_disks || is_boot(json) && !disk.vms.is_empty()) {
-            disk.filled_labels(evidence, verdict);
+        if rules.enforces(Policy::Labels) {
+            labels::check(evidence, &authorship, name, verdict);
         }
         if rules.terraform || !is_terraforms(json) {
             rewrapped(name, json, verdict);
@@ -77,38 +66,6 @@ impl<'a> Disk<'a> {
         let users: Vec<_> = texts(&json["users"]).map(name_in).collect();
         let of_member = users.iter().any(|vm| is_group_member(end, vm));
         Self { name, json, vms: users.iter().map(|vm| &end["instances"][*vm]).collect(), of_member }
-    }
-
-    /// What the disk's cluster and its project have to offer, in that order.
-    fn fallbacks(&self, Evidence { rules, end, .. }: &Evidence) -> Vec<Value> {
-        let of_cluster = self.json["labels"]["goog-k8s-cluster-name"].is_string().then(|| json!({"team": "hq-gke"}));
-        let of_project = rules.offered_by(&end["projects"][project(self.name)]["labels"]);
-        of_cluster.into_iter().chain([of_project]).filter(|_| rules.fills).collect()
-    }
-
-    /// Any value will do, since these sources never overwrite. VMs that disagree on a key leave it open.
-    fn filled_labels(&self, evidence: &Evidence, verdict: &mut Verdict) {
-        let (name, of_vm) = (self.name, |vm: &&Value| evidence.rules.offered_by(&vm["labels"]));
-        for (key, _) in self.fallbacks(evidence).iter().flat_map(entries) {
-            let is_open = self.vms.iter().any(|vm| of_vm(vm)[key] != of_vm(&self.vms[0])[key]);
-            require!(verdict, Converges, is_open || self.json["labels"][key].is_string(), "{name} lacks {key}");
-        }
-    }
-
-    fn labels(&self, evidence: &Evidence, verdict: &mut Verdict) {
-        let (name, labels, rules) = (self.name, &self.json["labels"], &evidence.rules);
-        let offers: Vec<_> = self.vms.iter().map(|vm| rules.offered_by(&vm["labels"])).collect();
-        let agreed = entries(&offers[0]).filter(|(key, value)| offers.iter().all(|offer| offer[*key] == **value));
-        let keeps = rules.keep_conflicts || is_terraforms(self.json);
-        for (key, value) in agreed {
-            let has = &labels[key];
-            let holds = has == value || (keeps && has.is_string());
-            require!(verdict, Converges, holds, "{name} has {key}={has}, and its VM {value}");
-        }
-        for (key, _) in entries(labels).filter(|(key, _)| is_boot(self.json) && rules.prunes(key)) {
-            let is_offered = offers.iter().chain(&self.fallbacks(evidence)).any(|offer| offer[key].is_string());
-            require!(verdict, Converges, is_offered, "{name} still has {key}, which its VM lacks");
-        }
     }
 
     fn schedules(&self, evidence: &Evidence, verdict: &mut Verdict) {

@@ -1,8 +1,10 @@
 //! The six promises, judged from the simulator's dumps and call log. Nothing here uses the agent's code.
 
+mod authorship;
 mod claims;
 mod commands;
 mod disks;
+mod labels;
 mod others;
 mod records;
 mod writes;

@@ -9,7 +9,9 @@ use super::{
     require,
 };
 use crate::tests::convergence::{
-    dump::{entries, grants, in_scope, is_boot, key_of, name_in, resources, rule_of, text, texts, wanted_grant},
+    dump::{
+        entries, grants, in_scope, is_boot, is_mark, key_of, name_in, resources, rule_of, text, texts, wanted_grant,
+    },
     evidence::Evidence,
     rules::{KEY, OTHER_KEY},
 };
@@ -37,8 +39,9 @@ pub(super) fn check(evidence: &Evidence, verdict: &mut Verdict) {
         for (name, plain) in resources(untended, kind) {
             let tended = &end[kind][name];
             let is_covered = in_scope(name) && (kind == "snapshots" || covers_all_disks || is_boot(plain));
-            let [left, expected] = [tended, plain]
-                .map(|it| Vec::from_iter(entries(&it["labels"]).filter(|(key, _)| !is_covered || !rules.copies(key))));
+            let is_theirs = |key: &str| !is_covered || !(rules.copies(key) || is_mark(key));
+            let [left, expected] =
+                [tended, plain].map(|it| Vec::from_iter(entries(&it["labels"]).filter(|(key, _)| is_theirs(key))));
             require!(verdict, KeepsWhatIsNotItsOwn, left == expected, "{name} has {left:?}, not {expected:?}");
             let (key, former) = (key_of(tended), key_of(plain));
             // A snapshot that is taken of a migrated disk is on the new key from the start.

@@ -57,7 +57,7 @@ impl Author {
             30,
             r#"{name: d.shop, data: [192.0.2.8]}, {name: d.shop, type: TXT, data: ['"steward=1" "id=rival" "rule=internal" "vm=projects/shop/zones/us-central1-a/instances/d" "instance=1" "types=A"']},"#,
         );
-        let of_project = self.pick(&["", "team: hq", "squad: hq, cost-centre: hq"]);
+        let of_project = self.pick(&["", "team: hq", "team: hq", "team: '', squad: hq, cost-centre: hq"]);
         let pointer = self.sometimes(30, "{name: 3.0.128, type: PTR, data: [printer.corp.example.]}");
         let (operation_ms, page_size) = (self.pick(&[0, 10, 200]), self.pick(&[3, 500, 500]));
         // Only an operation that takes time can show the difference.
@@ -83,7 +83,7 @@ projects:
     /// Two VMs want one name only where a sweep will hand it on.
     pub fn label(&mut self) -> String {
         match self.rng.u8(..12) {
-            0..3 => format!("team: {}", self.pick(&["red", "blue", "green"])),
+            0..3 => format!("team: {}", self.pick(&["red", "blue", "green", "red", "blue", "''"])),
             3..6 => format!("env: {}", self.pick(&["prod", "dev"])),
             6 => format!("cost-centre: c{}", self.rng.u8(..2)),
             7 => "backup: weekly".into(),
@@ -116,7 +116,7 @@ projects:
         let again = vms.iter().find(|(name, _)| **name == self.last).filter(|_| self.rng.u8(..3) > 0);
         let Some(&(name, vm)) = again.or_else(|| self.rng.choice(&vms)) else { return self.opening(cloud) };
         self.last = name.clone();
-        let steps = match self.rng.u8(..138) {
+        let steps = match self.rng.u8(..152) {
             0..10 => vec![self.create_vm(cloud)],
             10..32 => self.relabel(name, vm),
             32..55 => self.life(cloud, name, vm),
@@ -130,7 +130,9 @@ projects:
             112..120 => return self.migrate_key(cloud),
             120..130 => self.hand_made_records(),
             130..134 => vec![self.kubernetes_volume()],
-            _ => self.relabel_project(),
+            134..140 => self.relabel_project(),
+            140..146 => self.edit_copied_label(vm),
+            _ => self.shuffle_disks(cloud, name),
         };
         steps.into_iter().map(Act::Step).collect()
     }

@@ -96,13 +96,14 @@ impl Author {
         let Some((name, vm)) = resources(cloud, "instances").find(is_plain) else { return Vec::new() };
         let team = |team: &str| format!("label_vm: {{vm: {name}, labels: {{team: {team}}}}}");
         let lull = Cue::AfterMs(8000);
-        match (self.rng.u8(..6), vm["labels"]["team"].as_str()) {
+        match (self.rng.u8(..7), vm["labels"]["team"].as_str().filter(|team| !team.is_empty())) {
             (0..3, Some(former)) => vec![(lull, team("grey")), (Cue::NextWrite, team(former))],
             (3, _) => {
                 let again = format!("create_vm: {{name: {}}}", leaf(name));
                 vec![(lull, format!("delete_vm: {name}")), (Cue::Call(self.rng.usize(1..3)), again)]
             }
-            _ => Vec::new(),
+            (4, _) => self.move_project(cloud),
+            _ => self.add_disk_late(name),
         }
     }
 }

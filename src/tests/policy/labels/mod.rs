@@ -1,5 +1,6 @@
 //! The labels policy.
 
+mod marks;
 mod receiver;
 mod wishes;
 

@@ -40,7 +40,11 @@ async fn overwrites_on_addresses_and_images_draw_on_the_same_budget() {
     let shop = "vms: [{name: web, labels: {team: a}, disks: [{labels: {team: a}}], interfaces: [{external: 192.0.2.7}]}], \
                 addresses: [{name: outer, address: 192.0.2.7, labels: {team: b}}], \
                 images: [{name: golden, disk: web, labels: {team: b}}]";
-    let rig = Rig::new(&world(shop), &(rule("addresses: true, images: true") + "limits: {max_overwrites: 1}")).await;
+    let rig = Rig::new(
+        &world(shop),
+        &(rule("addresses: true, images: true, on_conflict: overwrite") + "limits: {max_overwrites: 1}"),
+    )
+    .await;
     let answer = rig.sweep().await;
     assert_eq!(
         (&answer["totals"]["applied"], column(&answer["findings"], "code")),

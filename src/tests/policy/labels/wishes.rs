@@ -12,7 +12,7 @@ fn having(entries: &Value, field: &str, value: &str) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn the_project_fills_what_the_vm_lacks_and_overwrites_nothing() {
+async fn the_project_fills_what_the_vm_lacks_and_overwrites_nobodys_value() {
     let vms =
         "vms: [{name: web, labels: {team: vm}, disks: [{labels: {team: old}}, {name: data, labels: {env: own}}]}]";
     let rig = Rig::new(&world(&format!("{PROJECT}, {vms}")), &rule("from: [vm, project], disks: all")).await;
@@ -21,7 +21,7 @@ async fn the_project_fills_what_the_vm_lacks_and_overwrites_nothing() {
     assert_eq!(rig.labels("data"), json!({"team": "vm", "env": "own"}));
     rig.calls();
     rig.play("label_project: {project: shop, labels: {env: dev}}").await;
-    assert_eq!(rig.writes(), [""; 0]);
+    assert_eq!(rig.writes(), ["web/setLabels"]);
     assert_eq!(having(&rig.plan().await["skips"], "reason", "compliant"), ["data", "web"]);
 }
 

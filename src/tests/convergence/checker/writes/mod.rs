@@ -7,7 +7,7 @@ mod schedules;
 
 use serde_json::Value;
 
-use super::{Verdict, require};
+use super::{Verdict, authorship::Authorship, require};
 use crate::{
     sim::google::Call,
     tests::convergence::{
@@ -31,6 +31,7 @@ struct Write<'a> {
 }
 
 pub(super) fn check(evidence: &Evidence, verdict: &mut Verdict) {
+    let authorship = Authorship::of(&evidence.log);
     for (index, exchange) in evidence.log.iter().enumerate().filter(|(_, it)| it.call.is_write) {
         let Call { method, path, request: body, .. } = &exchange.call;
         require!(verdict, IdleWhenRight, index < evidence.settled_at, "{method} {path} {body} after all was done");
@@ -61,7 +62,7 @@ pub(super) fn check(evidence: &Evidence, verdict: &mut Verdict) {
         require!(verdict, OnlyWhatTheFileSays, rules.enforces(policy), "{method} {path} in report mode");
         require!(verdict, KeepsWhatIsNotItsOwn, !write.is_barred(policy), "{method} {path} is exempt or Terraform's");
         match (policy, verb) {
-            (Policy::Labels, _) => write.labels(verdict),
+            (Policy::Labels, _) => write.labels(&authorship, verdict),
             (Policy::Dns, _) => write.records(verdict),
             (Policy::Snapshots, "resourcePolicies") => write.new_schedule(verdict),
             (Policy::Snapshots, "PATCH") => write.schedule_patch(verdict),
