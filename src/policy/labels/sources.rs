@@ -58,7 +58,7 @@ impl Offer<'_> {
         // A disk only passes a fill on, so its copy goes on following the project when the disk is gone.
         let passed_on = match self.source {
             Source::Disk(_, labels) if self.field == key => origin_of(labels, config.id.as_str(), key),
-            _ => None,
+            Source::Disk(..) | Source::Vm(_) | Source::Cluster(_) | Source::Project(_) | Source::Template(_) => None,
         };
         let fill = passed_on.map(|origin| origin.source).filter(|source| source.kind.is_fill());
         LabelOrigin::new(fill.unwrap_or_else(|| self.source.identify(self.field)), &settings_for(config, key))
