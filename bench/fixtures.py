@@ -5,6 +5,7 @@ from typing import Any
 Json = Any
 
 HEAD = {"version": 1, "id": "bench", "mode": "enforce", "scope": {"organization": 123456789012}}
+BUCKET = "bench-state"
 UNLIMITED = {"limits": {"reads_per_minute": 10_000_000, "writes_per_minute": 10_000_000}}
 LABELS = {"labels": [{"name": "cost", "keys": ["team", "env"], "disks": "all"}]}
 SNAPSHOTS = {

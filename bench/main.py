@@ -12,6 +12,7 @@ from subprocess import TimeoutExpired
 
 from events import api_calls, burst, time_to_compliance
 from isolation import dns_outage, neighbours, pattern
+from journal import journal_calls, undo
 from memory import large_event, large_vms, many_snapshots
 from peer import against_custodian
 from processes import Options, VoidError
@@ -34,6 +35,8 @@ CASES: dict[str, Callable[[Options], Table]] = {
     "calls": api_calls,
     "latency": time_to_compliance,
     "burst": burst,
+    "journal": journal_calls,
+    "undo": undo,
 }
 
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from fixtures import HEAD, VM, Json
+from fixtures import BUCKET, HEAD, VM, Json
 
 MIB = 1 << 20
 MAX_DELIVERIES = 20
@@ -104,7 +104,7 @@ class Server:
 
 class Simulator(Server):
     def __init__(self, options: Options, projects: list[Json], **settings: Json) -> None:
-        world = scratch_file({"projects": projects, "settings": {**QUIET, **settings}})
+        world = scratch_file({"projects": projects, "buckets": [BUCKET], "settings": {**QUIET, **settings}})
         super().__init__(options, options.simulator, "sim", "--world", world)
 
     def control(self, method: str, route: str, body: Json = None) -> Json:
@@ -130,13 +130,14 @@ class Simulator(Server):
 
 
 class Agent(Server):
-    """With JSON logging on, as on Cloud Run, and a store of its own, so that no case inherits a budget or a brake."""
+    """With JSON logging on, as on Cloud Run. Its store is the simulator's bucket, or else a folder of its own."""
 
-    def __init__(self, simulator: Simulator, rules: Json) -> None:
+    def __init__(self, simulator: Simulator, rules: Json, *, in_bucket: bool = False) -> None:
         options, config = simulator.options, scratch_file({**HEAD, **rules})
         flags = ["--api-endpoint", simulator.url, "--log-format", "json", "--deadline", str(options.timeout_seconds)]
         self.state = tempfile.TemporaryDirectory()
-        super().__init__(options, options.agent, "serve", "--config", config, "--state", self.state.name, *flags)
+        store = f"gs://{BUCKET}" if in_bucket else self.state.name
+        super().__init__(options, options.agent, "serve", "--config", config, "--state", store, *flags)
 
     def __exit__(self, *_: object) -> None:
         super().__exit__()

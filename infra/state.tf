@@ -1,4 +1,4 @@
-# The bucket in which the instances share the pause, the brakes and their budgets, and keep the results of sweeps.
+# The bucket in which the instances share the pause, the brakes and their budgets, and keep the journal and the results of sweeps.
 
 locals {
   state_bucket = "${var.name}-state-${data.google_project.home.number}"
@@ -8,7 +8,9 @@ locals {
   # and the brakes.
   state_expiry_days = {
     "state/${module.access.id}/results/" = 401
+    "state/${module.access.id}/journal/" = 91
     "state/${module.access.id}/pieces/"  = 9
+    "state/${module.access.id}/undo/"    = 9
     "state/${module.access.id}/writes/"  = 1
     "state/_commands/receipts/"          = 9
   }

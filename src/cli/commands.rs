@@ -1,12 +1,13 @@
 //! The maintenance commands as `send` and `run` take them.
 
-use jiff::Timestamp;
+use jiff::{Span, SpanRelativeTo, Timestamp, civil::Date, tz::TimeZone};
 use miette::bail;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    intake::{Command, MigrateKey, PauseWrites, PruneDns, Resume, RotateKey, Sweep, TestNotify},
+    config::Name,
+    intake::{Command, MigrateKey, PauseWrites, PruneDns, Resume, RotateKey, Sweep, TestNotify, Undo},
     model::{KeyName, Number, PolicyName, ProjectId, Target},
 };
 
@@ -67,12 +68,49 @@ pub enum Which {
     },
     /// Lift the pause and the brakes, and start a sweep
     Resume,
+    /// Take back the labels, schedules and DNS records that Steward wrote in a period, even during a pause
+    Undo(Undoing),
     /// Send a test message to the destination of each notify rule
     TestNotify {
         /// Test only this rule
         #[arg(long)]
         rule: Option<String>,
     },
+}
+
+#[derive(Clone, clap::Args)]
+pub struct Undoing {
+    /// Undo what was written from this time on: 2027-01-04T09:00:00Z, a day (UTC), or how long ago, such as 2h
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    since: Timestamp,
+    /// Undo nothing that was written after this time [default: now]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    until: Option<Timestamp>,
+    /// Only undo what this rule wrote; it need not be in the policy file any more
+    #[arg(long, value_name = "NAME")]
+    rule: Option<Name>,
+    /// Only undo what was written under the policy file whose SHA-256 starts so
+    #[arg(long, value_name = "HASH")]
+    policy: Option<String>,
+    /// Make the changes, if the policy file says `mode: enforce`; without this they are only planned
+    #[arg(long)]
+    pub apply: bool,
+}
+
+fn time(text: &str) -> Result<Timestamp, String> {
+    let day = || {
+        // A date would also be read from a time of day with no offset, and the time be dropped.
+        let day = text.parse::<Date>().ok().filter(|day| day.to_string() == text)?;
+        Some(day.to_zoned(TimeZone::UTC).ok()?.timestamp())
+    };
+    let ago = || {
+        let length = text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+        Timestamp::now().checked_sub(length.abs()).ok()
+    };
+    let time = text.parse().ok().or_else(day).or_else(ago);
+    time.ok_or_else(|| {
+        "write a time with its offset, a day or a length of time: 2027-01-04T09:00:00Z, 2027-01-04, 2h".into()
+    })
 }
 
 fn policy_name(text: &str) -> serde_json::Result<PolicyName> {
@@ -100,6 +138,10 @@ impl Which {
             Which::MigrateKey { targets } => Command::MigrateKey(MigrateKey { targets, dry_run, part: None }),
             Which::Pause { reason } => Command::Pause(PauseWrites { reason, dry_run }),
             Which::Resume => Command::Resume(Resume { dry_run }),
+            Which::Undo(Undoing { since, until, rule, policy, apply }) => {
+                let (rule, policy) = (rule.map(|rule| rule.to_string()), policy.map(|hash| hash.to_lowercase()));
+                Command::Undo(Undo { since, until, rule, policy, apply: apply && !dry_run, part: None })
+            }
             Which::TestNotify { rule } => Command::TestNotify(TestNotify { rule, dry_run }),
         };
         if let Some(objection) = command.objection(now) {

@@ -48,7 +48,7 @@ use miette::{IntoDiagnostic, WrapErr};
 
 use crate::{
     cloud::default_credentials,
-    telemetry::{Delivery, Export, LogFormat, LogStuck, Telemetry},
+    telemetry::{Delivery, Export, LogFormat, Telemetry},
 };
 
 /// Keeps labels, snapshot schedules, DNS records and CMEK in policy across a Google Cloud organization.
@@ -66,7 +66,7 @@ enum Cli {
     Explain(explain::Args),
     /// Make the changes that `plan` shows, if the policy file says `mode: enforce`
     Apply(request::Request),
-    /// Reverse the label and schedule changes that Steward's logs record
+    /// Take back the labels, schedules and DNS records that Steward wrote in a period
     Undo(undo::Args),
     /// Remove this deployment's DNS records and detach its snapshot schedules
     Retire(retire::Args),
@@ -151,9 +151,6 @@ fn run(cli: Cli) -> miette::Result<ExitCode> {
         }
     });
     runtime.shutdown_background();
-    match telemetry.flush() {
-        Ok(()) => result,
-        // Printing an error would wait for the same reader.
-        Err(LogStuck) => Ok(result.unwrap_or(ExitCode::FAILURE)),
-    }
+    telemetry.flush();
+    result
 }

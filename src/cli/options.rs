@@ -39,7 +39,7 @@ pub struct Connection {
     /// Send every REST call to this base URL, with no credentials
     #[arg(long, global = true, env = "STEWARD_API_ENDPOINT", value_name = "URL", value_parser = http_url)]
     pub api_endpoint: Option<Url>,
-    /// Keep the pause, the brakes and the results of sweeps in gs://BUCKET/PREFIX or a folder [default: the policy file's `state`, or .steward beside that file]
+    /// Keep the pause, the brakes, the journal and the results of sweeps in gs://BUCKET/PREFIX or a folder [default: the policy file's `state`, or .steward beside that file]
     #[arg(long, global = true, env = "STEWARD_STATE", value_name = "URL")]
     pub state: Option<StoreLocation>,
 }

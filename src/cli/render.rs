@@ -43,6 +43,7 @@ pub fn change(change: &Record) -> Vec<String> {
         Status::Planned => style("planned").cyan(),
         Status::Held => style("held   ").yellow(),
         Status::Failed => style("failed ").red(),
+        Status::Unconfirmed => style("unconfirmed").red(),
     };
     let why = change.why.as_ref().map(|why| format!(": {}", plain(why))).unwrap_or_default();
     let heading =

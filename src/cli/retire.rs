@@ -3,10 +3,16 @@
 use std::process::ExitCode;
 
 use super::reversal::Reversal;
-use crate::policy::Retirement;
+use crate::{config::Name, policy::Retirement};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Only retire what this rule did; it need not be in the policy file any more
+    #[arg(long, value_name = "NAME")]
+    rule: Option<Name>,
+    /// Make the changes, if the policy file says `mode: enforce`; without this they are only shown
+    #[arg(long)]
+    apply: bool,
     /// Leave the A, AAAA and PTR records, and remove only the TXT records that mark them as this deployment's
     #[arg(long)]
     keep_records: bool,
@@ -14,9 +20,10 @@ pub struct Args {
     common: Reversal,
 }
 
-pub async fn run(Args { keep_records, common }: Args) -> miette::Result<ExitCode> {
-    let (config, retirement) = (common.connection.file.load()?, Retirement { rule: common.rule(), keep_records });
+pub async fn run(Args { rule, apply, keep_records, common }: Args) -> miette::Result<ExitCode> {
+    let config = common.connection.file.load()?;
+    let retirement = Retirement { rule: rule.map(|rule| rule.to_string()), keep_records };
     retirement.warnings(&config).iter().for_each(|warning| eprintln!("Warning: {warning}"));
     let engine = common.connection.engine(config, None)?;
-    common.run("retire", &engine, async |dry_run, origin| engine.retire(&retirement, dry_run, origin).await).await
+    common.run("retire", apply, &engine, async |origin| engine.retire(&retirement, !apply, origin).await).await
 }

@@ -50,8 +50,9 @@ pub async fn run(args: Args) -> miette::Result<ExitCode> {
     if args.print {
         return print(command.message(None)).map(|()| ExitCode::SUCCESS);
     }
-    // Opened before anything is published, so that a mistake here sends nothing.
-    let receipts = args.wait.then(|| receipts(connection)).transpose()?;
+    // Opened before anything is published, so that a mistake here sends nothing. But no mistake holds up a pause.
+    let receipts = args.wait.then(|| receipts(connection)).transpose();
+    let receipts = if let Command::Pause(_) = command { receipts } else { Ok(receipts?) };
     let tracking = args.wait.then(|| Tracking::of_new_command(uuid::Uuid::new_v4(), jiff::Timestamp::now()));
     let publish = publish(commands_topic.clone(), command.message(tracking.as_ref()));
     let Delivered { message_id, paused_in, is_sure } = match &command {
@@ -61,7 +62,7 @@ pub async fn run(args: Args) -> miette::Result<ExitCode> {
 
     let is_text = args.output.output == Format::Text;
     let mut answer = json!({"message_id": message_id, "command": command.message(None)});
-    if let Some(store) = paused_in {
+    if let Some(store) = &paused_in {
         answer["paused_in"] = json!(store);
         is_text.then(|| print(format_args!("Paused in {store}. Every write stops within 15 seconds."))).transpose()?;
     }
@@ -69,7 +70,10 @@ pub async fn run(args: Args) -> miette::Result<ExitCode> {
         print(format_args!("Published {} as message {id}.", command.message(None)))?;
     }
     let mut has_succeeded = is_sure;
-    if let Some((receipts, tracking)) = receipts.zip(tracking).filter(|_| message_id.is_some()) {
+    // A pause that is in the store holds already, and its message may be far back in the queue.
+    if paused_in.is_none()
+        && let Some((receipts, tracking)) = receipts?.zip(tracking)
+    {
         let progress = Progress::follow(&receipts, tracking, Duration::from_secs(args.timeout.into())).await;
         has_succeeded = progress.has_succeeded();
         answer["result"] = json!(progress);

@@ -40,6 +40,8 @@ pub struct Progress {
     failed: usize,
     findings: usize,
     problems: Vec<String>,
+    not_undone: usize,
+    first_not_undone: Vec<String>,
 }
 
 impl Progress {
@@ -89,6 +91,9 @@ impl Progress {
         }
         self.problems.extend(receipt.problems);
         self.problems.truncate(PROBLEMS_LISTED);
+        self.not_undone += receipt.not_undone;
+        self.first_not_undone.extend(receipt.first_not_undone);
+        self.first_not_undone.truncate(PROBLEMS_LISTED);
         receipt.parts
     }
 
@@ -99,12 +104,16 @@ impl Progress {
 
 impl fmt::Display for Progress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { outcome, parts_finished, parts_left, applied, planned, held, failed, findings, problems } = self;
+        let Self { outcome, parts_finished, parts_left, applied, planned, held, failed, findings, problems, .. } = self;
+        self.first_not_undone.iter().try_for_each(|line| writeln!(f, "not undone: {}", plain(line)))?;
         problems.iter().try_for_each(|problem| writeln!(f, "error {}", plain(problem)))?;
         writeln!(
             f,
             "Changes: {applied} applied, {planned} planned, {held} held, {failed} failed. Findings: {findings}."
         )?;
+        if self.not_undone > 0 {
+            writeln!(f, "Not undone: {}. The agent's log has each, with its reason.", self.not_undone)?;
+        }
         match (outcome, parts_finished) {
             (Ending::Done, _) => write!(f, "Done, in {}.", count(*parts_finished, "part")),
             (Ending::Failed, _) => write!(f, "Failed, in {}.", count(*parts_finished, "part")),

@@ -12,6 +12,8 @@ use crate::model::{Api, Cadence, DiskRef, Failure, Labels, Location, ProjectId, 
 struct ResourcePolicy {
     name: String,
     #[serde(default)]
+    id: String,
+    #[serde(default)]
     description: String,
     snapshot_schedule_policy: Option<Value>,
 }
@@ -77,6 +79,7 @@ impl Cloud {
             let name = ScheduleRef::new(project.clone(), region.clone(), &policy.name).ok()?;
             Some(Schedule {
                 name,
+                id: policy.id,
                 description: policy.description,
                 spec: policy.snapshot_schedule_policy.as_ref().map(normal_form),
             })

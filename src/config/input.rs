@@ -16,7 +16,7 @@ pub struct PolicyFile {
 
 impl PolicyFile {
     pub fn read(path: &Path) -> miette::Result<Self> {
-        let (bytes, text) = read(path, MAX_FILE_BYTES, |bytes| Ok((bytes.clone(), decode_strictly(bytes)?)))?;
+        let (bytes, text) = read(path, MAX_FILE_BYTES, |bytes| Ok((bytes.clone(), decode(bytes)?)))?;
         Ok(Self { name: path.display().to_string(), text, bytes })
     }
 
@@ -28,12 +28,7 @@ impl PolicyFile {
 
 /// Reads a file, or standard input for `-`, without reading on past the limit.
 pub fn read_text(path: &Path, max_bytes: usize) -> miette::Result<String> {
-    read(path, max_bytes, decode_strictly)
-}
-
-/// For a log, where a few bad bytes must spoil only their own line. They become U+FFFD.
-pub fn read_lossy(path: &Path, max_bytes: usize) -> miette::Result<String> {
-    read(path, max_bytes, |bytes| Ok(decode(bytes).0))
+    read(path, max_bytes, decode)
 }
 
 fn read<T>(path: &Path, max_bytes: usize, decode: fn(Vec<u8>) -> miette::Result<T>) -> miette::Result<T> {
@@ -50,24 +45,18 @@ fn read<T>(path: &Path, max_bytes: usize, decode: fn(Vec<u8>) -> miette::Result<
     read().wrap_err_with(|| format!("cannot read {}", path.display()))
 }
 
-/// The text, and whether any bytes were bad.
-fn decode(mut bytes: Vec<u8>) -> (String, bool) {
+fn decode(mut bytes: Vec<u8>) -> miette::Result<String> {
     match encoding_rs::UTF_8.decode(&bytes) {
-        (Cow::Owned(text), _, has_bad_bytes) => (text, has_bad_bytes),
+        (text, _, true) => {
+            let line = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
+            bail!("line {line} is not UTF-8 or UTF-16 text; save it as UTF-8")
+        }
+        (Cow::Owned(text), ..) => Ok(text),
         // The text is the end of the buffer, which may hold a gigabyte and so is not copied.
         (Cow::Borrowed(text), ..) => {
             let start = bytes.len() - text.len();
             bytes.drain(..start);
-            (String::from_utf8(bytes).expect("only valid UTF-8 is borrowed"), false)
+            Ok(String::from_utf8(bytes).expect("only valid UTF-8 is borrowed"))
         }
     }
-}
-
-fn decode_strictly(bytes: Vec<u8>) -> miette::Result<String> {
-    let (text, has_bad_bytes) = decode(bytes);
-    if has_bad_bytes {
-        let line = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
-        bail!("line {line} is not UTF-8 or UTF-16 text; save it as UTF-8");
-    }
-    Ok(text)
 }

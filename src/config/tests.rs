@@ -433,7 +433,7 @@ fn a_file_reads_the_same_in_each_encoding_and_its_hash_is_that_of_its_bytes() {
     for bytes in [text.clone().into(), marked.clone().into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
         std::fs::write(&path, &bytes).unwrap();
         let file = input::PolicyFile::read(&path).unwrap();
-        assert_eq!((&file.text, &input::read_lossy(&path, MAX_FILE_BYTES).unwrap()), (&text, &text));
+        assert_eq!(file.text, text);
         assert_eq!(file.parse().unwrap().sha256, format!("{:x}", Sha256::digest(&bytes)));
     }
 }

@@ -12,6 +12,7 @@ mod coalescer;
 mod deadline;
 mod delivery;
 mod dispatch;
+mod gate;
 pub mod notify;
 mod observe;
 mod outcome;

@@ -98,6 +98,8 @@ pub struct Job {
     pub detail: Detail,
     pub approval: Approval,
     pub wanted: Wanted,
+    /// For an `undo`, when it was sent. Only a later pause stops it.
+    pub despite_pause_until: Option<Timestamp>,
 }
 
 impl Job {
@@ -108,6 +110,7 @@ impl Job {
             dry_run: false,
             since: Since::Start,
             cursor: None,
+            despite_pause_until: None,
             detail: origin.detail,
             approval: origin.approval.clone(),
             wanted: if origin.detail == Detail::Results { Wanted::FindingsAndDisks } else { Wanted::Nothing },

@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -12,9 +11,9 @@ use super::{
     request::Job,
 };
 use crate::{
-    cloud::{Cache, Cloud, Needs, Transport, WriteGate, pubsub::Queue},
+    cloud::{Cache, Cloud, Needs, Transport, pubsub::Queue},
     config::{Config, Kind},
-    model::{Collection, DependentKind, Disks, FieldsRead, Hold, Instances, Managers},
+    model::{Collection, DependentKind, Disks, FieldsRead, Instances, Managers},
     policy::Work,
     store::{State, archive::Archive},
 };
@@ -36,8 +35,6 @@ pub struct Services {
     pub time_limit: Duration,
     pub reporters: Vec<Arc<dyn Reporter>>,
     pub stopping: CancellationToken,
-    /// While this is true no further resource is taken up, so that no write goes unlogged.
-    pub is_log_backed_up: fn() -> bool,
 }
 
 impl Services {
@@ -56,19 +53,12 @@ impl Services {
             time_limit: TIME_LIMIT,
             reporters: vec![Arc::new(Log::new())],
             stopping: CancellationToken::new(),
-            is_log_backed_up: || false,
         }
     }
 
     /// How long the store, or a notification, may hold up a delivery.
     pub fn timeout(&self) -> Duration {
         self.time_limit / 8
-    }
-}
-
-impl WriteGate for State {
-    fn hold(&self) -> BoxFuture<'_, Option<Hold>> {
-        Box::pin(async { self.controls().await.hold() })
     }
 }
 

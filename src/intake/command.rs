@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Ignored;
-use crate::model::{Cursor, DependentKind, KeyName, Number, Parent, PolicyName, ProjectId, Target, Tracking};
+use crate::model::{
+    Cursor, DependentKind, KeyName, Number, Parent, PolicyName, ProjectId, Target, Tracking, UndoPartId,
+};
 
 pub const MAX_TARGETS: usize = 1000;
 const MAX_REASON_CHARACTERS: usize = 500;
@@ -31,6 +33,8 @@ pub enum Command {
     Pause(PauseWrites),
     /// Lifts the pause and the brakes that were set before it was sent, and starts a sweep.
     Resume(Resume),
+    /// Takes back the labels, schedules and DNS records that Steward wrote in a period, even during a pause.
+    Undo(Undo),
     /// Sends a test message to the destination of each notify rule, or of one.
     TestNotify(TestNotify),
 }
@@ -139,6 +143,10 @@ pub struct Terms {
 }
 
 impl Terms {
+    pub fn approves_numbers(&self) -> bool {
+        self.max_deletes.is_some() || self.max_overwrites.is_some()
+    }
+
     fn is_plain(&self) -> bool {
         *self == Self::default()
     }
@@ -196,6 +204,54 @@ pub struct RotateKey {
     /// Plan and log, and write nothing.
     #[serde(default)]
     pub dry_run: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Undo {
+    /// The start of the period.
+    pub since: Timestamp,
+    /// Its end. Default: now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
+    /// Only what this rule wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    /// Only what was written under the policy file whose SHA-256 starts with these hex digits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
+    /// Make the changes. Without this they are only planned and logged.
+    #[serde(default)]
+    pub apply: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub part: Option<UndoPart>,
+}
+
+/// What Steward adds to the messages that it fans an `undo` out into.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UndoPart {
+    pub project: ProjectId,
+    pub stored_as: UndoPartId,
+    /// In a continuation, where to go on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<Cursor>,
+}
+
+impl Undo {
+    fn objection(&self, now: Timestamp) -> Option<&'static str> {
+        let is_hash =
+            |text: &String| (6..=64).contains(&text.len()) && text.bytes().all(|it| b"0123456789abcdef".contains(&it));
+        if self.since > now {
+            Some("`since` is in the future")
+        } else if self.until.is_some_and(|until| until <= self.since) {
+            Some("`until` must be later than `since`")
+        } else {
+            (!self.policy.iter().all(is_hash))
+                .then_some("`policy` takes the first 6 to 64 hex digits of a file's SHA-256")
+        }
+    }
 }
 
 impl Sweep {
@@ -264,6 +320,7 @@ impl Command {
             Self::RotateKey(it) if it.before > now => {
                 Some("`before` is in the future, so every delivery would make a version".into())
             }
+            Self::Undo(it) => it.objection(now).map(String::from),
             Self::Sweep(_)
             | Self::Reconcile(_)
             | Self::PruneDns(_)
@@ -283,6 +340,7 @@ impl Command {
                 targets.first()?.project()
             }
             Self::RotateKey(it) => Some(&it.key.project),
+            Self::Undo(it) => Some(&it.part.as_ref()?.project),
             Self::Pause(_) | Self::Resume(_) | Self::TestNotify(_) => None,
         }
     }
@@ -293,6 +351,7 @@ impl Command {
         let terms = match self {
             Self::MigrateKey(_) => return Self::MigrateKey(MigrateKey { targets, dry_run, part: None }),
             Self::RotateKey(it) if targets.contains(&Target::Key(it.key.clone())) => return self.clone(),
+            Self::Undo(_) => return self.clone(),
             Self::RotateKey(_) => only(PolicyName::Cmek),
             Self::PruneDns(_) => only(PolicyName::Dns),
             Self::Reconcile(it) => it.terms.clone(),
@@ -300,19 +359,6 @@ impl Command {
             Self::Pause(_) | Self::Resume(_) | Self::TestNotify(_) => Terms::default(),
         };
         Self::Reconcile(Targets { targets, dry_run, terms })
-    }
-
-    pub fn approves_numbers(&self) -> bool {
-        match self {
-            Self::Sweep(sweep) => sweep.max_deletes.is_some() || sweep.max_overwrites.is_some(),
-            Self::PruneDns(prune) => prune.max_deletes.is_some(),
-            Self::Reconcile(_)
-            | Self::RotateKey(_)
-            | Self::MigrateKey(_)
-            | Self::Pause(_)
-            | Self::Resume(_)
-            | Self::TestNotify(_) => false,
-        }
     }
 
     pub fn name(&self) -> &'static str {
@@ -324,6 +370,7 @@ impl Command {
             Self::MigrateKey(_) => "migrate-key",
             Self::Pause(_) => "pause",
             Self::Resume(_) => "resume",
+            Self::Undo(_) => "undo",
             Self::TestNotify(_) => "test-notify",
         }
     }

@@ -16,7 +16,8 @@ use std::borrow::Cow;
 pub use audit::{Signal, sink_filter};
 use command::MAX_TARGETS;
 pub use command::{
-    Command, FanOut, MigrateKey, PauseWrites, PruneDns, Resume, RotateKey, Sweep, SweepPart, Targets, Terms, TestNotify,
+    Command, FanOut, MigrateKey, PauseWrites, PruneDns, Resume, RotateKey, Sweep, SweepPart, Targets, Terms,
+    TestNotify, Undo, UndoPart,
 };
 pub use envelope::open;
 use jiff::Timestamp;

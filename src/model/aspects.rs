@@ -1,8 +1,11 @@
 //! The two things that Steward changes on resources of several kinds: their labels, and the key that wraps them.
 
-use std::fmt;
+use std::{fmt, str::FromStr};
 
-use super::{Collection, CollectionSpec, DependentRef, DiskRef, KeyUse, Labels, ProjectId, Read, Seen, Target, View};
+use super::{
+    BadName, Collection, CollectionSpec, DependentRef, DiskRef, KeyUse, Labels, ProjectId, Read, Seen, Target, View,
+    serde_as_text,
+};
 
 /// A resource that Steward may label or, if it is a disk or a snapshot, re-wrap.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -55,6 +58,21 @@ impl WritableRef {
         }
     }
 
+    pub fn labelled<'v>(&self, view: &'v View) -> Seen<Labelled<'v>> {
+        Ok(match self {
+            Self::Disk(name) => view.disk(name)?.labelled(),
+            Self::Dependent(name) => view.dependent(name)?.labelled(),
+        })
+    }
+
+    /// Compute's number for it.
+    pub fn id(&self, view: &View) -> Seen<String> {
+        Ok(match self {
+            Self::Disk(name) => view.disk(name)?.id.clone(),
+            Self::Dependent(name) => view.dependent(name)?.id.to_string(),
+        })
+    }
+
     pub fn labels<'v>(&self, view: &'v View) -> Seen<&'v Labels> {
         Ok(match self {
             Self::Disk(name) => &view.disk(name)?.labels,
@@ -75,3 +93,17 @@ impl fmt::Display for WritableRef {
         self.target().fmt(f)
     }
 }
+
+impl FromStr for WritableRef {
+    type Err = BadName;
+
+    fn from_str(text: &str) -> Result<Self, BadName> {
+        if let Ok(Target::Dependent(name)) = text.parse() {
+            Ok(Self::Dependent(name))
+        } else {
+            text.parse().map(Self::Disk)
+        }
+    }
+}
+
+serde_as_text!(WritableRef);

@@ -23,6 +23,7 @@ impl Action {
             Self::CreateSchedule { schedule, description, spec } => edit_schedules(view, schedule, |all| {
                 all.push(Schedule {
                     name: schedule.clone(),
+                    id: String::new(),
                     description: description.clone(),
                     spec: Some(spec.clone()),
                 });

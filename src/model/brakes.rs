@@ -65,9 +65,14 @@ pub struct Controls {
 impl Controls {
     /// Why nothing at all may be written. A pause that cannot be read may be on.
     pub fn hold(&self) -> Option<Hold> {
+        self.hold_despite_pause_until(None)
+    }
+
+    /// The same for work that goes on through any pause that was set by a given time.
+    pub fn hold_despite_pause_until(&self, time: Option<Timestamp>) -> Option<Hold> {
         if !self.is_reachable {
             return Some(Hold::StateUnreachable);
         }
-        self.pause.as_ref().map(|_| Hold::Paused)
+        self.pause.as_ref().filter(|pause| Some(pause.since) > time).map(|_| Hold::Paused)
     }
 }

@@ -36,7 +36,7 @@ impl Zone {
 }
 
 /// A record set exactly as it was read, because a deletion must equal the stored set.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RecordSet {
     pub name: DnsName,
     #[serde(rename = "type")]

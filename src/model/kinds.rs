@@ -15,7 +15,7 @@ pub struct KindSpec {
     pub follows: Follows,
     /// The field that names its key.
     pub key_field: Option<&'static str>,
-    /// What else Steward reads of it, besides its name, status and labels.
+    /// What else Steward reads of it, besides its name, id, status and labels.
     pub own_fields: &'static [&'static str],
     /// The fields that a selector is likely to read, separated by spaces.
     pub other_fields: &'static str,
@@ -70,7 +70,7 @@ kinds! {
         follows: Follows::SourceDisk,
         key_field: Some("snapshotEncryptionKey"),
         own_fields: &["creationTimestamp"],
-        other_fields: "autoCreated description diskSizeGb id selfLink snapshotType sourceSnapshotSchedulePolicy \
+        other_fields: "autoCreated description diskSizeGb selfLink snapshotType sourceSnapshotSchedulePolicy \
             storageBytes storageLocations",
         can_fail: true,
         is_optional: false,
@@ -86,7 +86,7 @@ kinds! {
         follows: Follows::SourceDisk,
         key_field: Some("imageEncryptionKey"),
         own_fields: &["creationTimestamp"],
-        other_fields: "archiveSizeBytes deprecated description diskSizeGb family id selfLink storageLocations",
+        other_fields: "archiveSizeBytes deprecated description diskSizeGb family selfLink storageLocations",
         can_fail: true,
         is_optional: true,
         obeys_boot_only: false,
@@ -101,7 +101,7 @@ kinds! {
         follows: Follows::Vm("users"),
         key_field: None,
         own_fields: &["purpose"],
-        other_fields: "address addressType creationTimestamp description id ipVersion network networkTier selfLink \
+        other_fields: "address addressType creationTimestamp description ipVersion network networkTier selfLink \
             subnetwork",
         can_fail: false,
         is_optional: true,

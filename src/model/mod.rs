@@ -10,6 +10,7 @@ mod failure;
 mod fields;
 mod finding;
 mod history;
+mod intent;
 mod kinds;
 mod kms;
 mod label_marks;
@@ -25,6 +26,7 @@ mod suppose;
 mod target;
 pub mod text;
 mod tracking;
+mod trail;
 mod view;
 
 pub use action::{Action, ActionKind, RecordChange};
@@ -35,7 +37,8 @@ pub use dns::{DnsName, Marker, RecordSet, Zone, ZoneListing, is_host_label};
 pub use failure::{Api, Failure, FailureKind};
 pub use fields::{FieldsRead, Selection};
 pub use finding::{Finding, FindingCode, Reason, Skip};
-pub use history::{History, Reversal, Reversals, UNDO_PREFIX};
+pub use history::{Choice, History, Reversals};
+pub use intent::{Intent, LabelValue, LabelWrite, Write};
 pub use kinds::{DependentKind, DependentRef, Follows};
 pub use kms::{IamPolicy, Key, KeyVersion, Rotation, VersionState};
 pub use label_marks::{
@@ -54,13 +57,14 @@ pub use plan::{Change, ChangeId, Hold, Plan, PolicyName, Standing};
 pub use read::{Answer, AnswerRef, Read};
 pub use resource_name::{ResourceName, sort_as_printed};
 pub use resources::{
-    Attachment, Children, Cluster, Dependent, Disk, Guest, Instance, Interface, Labels, ListItem, Listed, Manager,
-    Memberships, Metadata, Pool, Power, Project, Raw, Readiness, Source, SourceDisk,
+    Attachment, Children, Cluster, Dependent, Disk, Guest, Instance, Interface, Labels, ListItem, Listed, MAX_LABELS,
+    Manager, Memberships, Metadata, Pool, Power, Project, Raw, Readiness, Source, SourceDisk,
 };
 pub use schedule::{Cadence, Day, Hour, Schedule, ScheduleSpec};
 pub use store::StoreLocation;
 pub use target::Target;
-pub use tracking::Tracking;
+pub use tracking::{Tracking, UndoPartId};
+pub use trail::{PastWrite, Trail, Verdict};
 pub use view::{Absent, Missed, Observation, Seen, Step, View, all_seen, if_exists};
 
 /// Gives a type with `Display` and `FromStr` the same text form in JSON and YAML.

@@ -105,7 +105,7 @@ pub enum Hold {
     /// It would pass the hour's limit, or what was approved.
     BrakeOn,
     Paused,
-    /// The pause and the budgets cannot be read.
+    /// The pause and the budgets cannot be read, or the journal cannot be written.
     StateUnreachable,
     /// Somebody keeps undoing it.
     WriteFight,
@@ -121,7 +121,7 @@ impl Hold {
             Self::EarlierChange => "a change that must come first was not made",
             Self::BrakeOn => "the brake is on",
             Self::Paused => "the deployment is paused",
-            Self::StateUnreachable => "the state store does not answer, so a pause may be on",
+            Self::StateUnreachable => "the state store does not answer",
             Self::WriteFight => "somebody keeps undoing this write",
         }
     }

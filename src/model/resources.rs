@@ -11,6 +11,9 @@ use super::{
 
 pub type Labels = BTreeMap<String, String>;
 
+/// What Google allows on one resource.
+pub const MAX_LABELS: usize = 64;
+
 /// The part of a resource's JSON that selectors read, parsed only when one of them asks. Often that is nothing.
 #[derive(Clone, Default, PartialEq)]
 pub struct Raw(Option<Box<str>>);
@@ -135,6 +138,7 @@ impl Disk {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Dependent {
     pub name: DependentRef,
+    pub id: u64,
     pub created: Option<Timestamp>,
     pub readiness: Readiness,
     /// Whether a service, such as Cloud NAT, reserves and releases it by itself.
@@ -148,7 +152,7 @@ pub struct Dependent {
 }
 
 // A project can have 280,000 snapshots.
-const _: () = assert!(size_of::<Dependent>() <= 144);
+const _: () = assert!(size_of::<Dependent>() <= 152);
 
 impl Dependent {
     pub fn labelled(&self) -> Labelled<'_> {

@@ -114,6 +114,8 @@ impl ScheduleSpec {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Schedule {
     pub name: ScheduleRef,
+    /// Empty for one that is only planned.
+    pub id: String,
     pub description: String,
     /// Absent on the other kinds of resource policy, which share the collection and its names.
     pub spec: Option<ScheduleSpec>,

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Absent, Action, AnswerRef, Observation, Read, Seen, View};
+use super::{Absent, Action, Answer, AnswerRef, Observation, Read, Seen, View};
 
 impl View {
     /// Runs `ask` on a view that shows `actions`. What `ask` needs and this view lacks is noted here as wanted.
@@ -30,7 +30,13 @@ impl View {
     fn copy_to(&self, other: &mut Self, reads: impl IntoIterator<Item = Read>) -> Seen<()> {
         let mut result = Ok(());
         for read in reads {
-            match self.answer(read.clone()).map(AnswerRef::owned) {
+            let answer = if let Read::Records(zone, name) = &read {
+                // A zone's listing may answer for it.
+                self.records(zone, name).map(|sets| Answer::Records(sets.to_vec().into()))
+            } else {
+                self.answer(read.clone()).map(AnswerRef::owned)
+            };
+            match answer {
                 Err(Absent::Pending) => result = Err(Absent::Pending),
                 answer => other.insert(read, Observation { answer, began: 0, ended: 0 }),
             }

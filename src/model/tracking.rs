@@ -1,9 +1,10 @@
-//! Names a part of a command that somebody is waiting for.
+//! Names the parts of a command.
 
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+/// A part of a command that somebody is waiting for.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Tracking {
@@ -24,4 +25,12 @@ impl Tracking {
     pub fn of_new_part(&self, part: Uuid) -> Self {
         Self { part, ..self.clone() }
     }
+}
+
+/// Names one project's part of an `undo`, which waits in the state store.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UndoPartId {
+    pub day: Date,
+    pub id: Uuid,
 }

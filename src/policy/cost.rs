@@ -102,7 +102,9 @@ impl<'a> PlannedSchedules<'a> {
         for action in plan.changes.iter().map(|change| &change.action) {
             if let Action::CreateSchedule { schedule, description, spec } = action {
                 let (name, description) = (schedule.clone(), description.clone());
-                planned.created.insert(schedule, Schedule { name, description, spec: Some(spec.clone()) });
+                planned
+                    .created
+                    .insert(schedule, Schedule { name, id: String::new(), description, spec: Some(spec.clone()) });
             }
             if let Action::Attach { disk, schedule } = action {
                 planned.attached.entry(disk).or_default().push(schedule);

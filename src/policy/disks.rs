@@ -78,23 +78,6 @@ pub fn for_each(
     }
 }
 
-/// Like `for_each`, for work that has no findings.
-pub fn for_each_writable(
-    cx: &Context<'_>,
-    discovered: &Discovered,
-    plan: &mut Plan,
-    policy: PolicyName,
-    mut work: impl FnMut(&DiskInUse<'_>, &mut Recorder<'_>) -> Seen<()>,
-) {
-    for_each(
-        cx,
-        discovered,
-        plan,
-        policy,
-        |disk, recorder| if recorder.may_write() { work(disk, recorder) } else { Ok(()) },
-    );
-}
-
 pub fn is_ready(readiness: Readiness, target: Target, recorder: &mut Recorder<'_>) -> bool {
     match readiness {
         Readiness::Ready => return true,

@@ -1,10 +1,10 @@
 //! The guard's one exception: `undo` and `retire` may write for a rule that is gone or only reports.
 //!
-//! The file's mode, scope and zones bind them like any other work. In return for the exception they may make only the
-//! few kinds of write below, and only to schedules and records that carry this deployment's mark.
+//! The file's mode and scope bind them like any other work. In return for the exception they may make only the few kinds
+//! of write below, and only to schedules and records that are this deployment's.
 
 use super::{Context, Work, dns, snapshots};
-use crate::model::{Action, ScheduleRef, is_reserved_label};
+use crate::model::{Action, RecordChange, RecordSet, ScheduleRef, Trail, is_reserved_label};
 
 /// Whether the work at hand has the exception for this write.
 pub fn covers(cx: &Context<'_>, action: &Action) -> bool {
@@ -21,7 +21,7 @@ pub fn covers(cx: &Context<'_>, action: &Action) -> bool {
             let (before, after) = (before.snapshot_labels.iter(), after.snapshot_labels.iter());
             is_undo && is_ours(schedule) && description.is_none() && before.filter(reserved).eq(after.filter(reserved))
         }
-        Action::Records(change) => is_retire && dns::only_gives_up(cx, change),
+        Action::Records(change) => is_retire && dns::only_gives_up(cx, change) || only_takes_back(cx, change),
         Action::CreateSchedule { .. }
         | Action::SetRotation { .. }
         | Action::Grant { .. }
@@ -29,4 +29,18 @@ pub fn covers(cx: &Context<'_>, action: &Action) -> bool {
         | Action::CreateVersion { .. }
         | Action::Promote { .. } => false,
     }
+}
+
+/// Whether this is an `undo` that deletes only addresses which the journal shows Steward to have added, and adds only
+/// those that it shows Steward to have deleted. That may be in a zone which the file no longer names.
+pub fn only_takes_back(cx: &Context<'_>, RecordChange { zone, delete, add, .. }: &RecordChange) -> bool {
+    let Work::Undo { reversals, .. } = &cx.request.work else { return false };
+    let writes_at = |set: &RecordSet| {
+        reversals.names.get(zone).and_then(|names| names.get(&set.name)).into_iter().flat_map(Trail::writes)
+    };
+    let is_among =
+        |set: &RecordSet, sets: &[RecordSet]| sets.iter().any(|it| it.name == set.name && dns::has_same_data(it, set));
+    let is_address = |set: &&RecordSet| &*set.kind != "TXT";
+    delete.iter().filter(is_address).all(|set| writes_at(set).any(|write| is_among(set, &write.after)))
+        && add.iter().filter(is_address).all(|set| writes_at(set).any(|write| is_among(set, &write.before)))
 }

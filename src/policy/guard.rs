@@ -59,8 +59,9 @@ fn is_allowed(cx: &Context<'_>, action: &Action) -> bool {
         }
         Action::CreateSchedule { schedule, .. } | Action::PatchSchedule { schedule, .. } => in_scope(&schedule.project),
         Action::Attach { disk, .. } | Action::Detach { disk, .. } => in_scope(&disk.project),
-        Action::Records(RecordChange { zone, vm, .. }) => {
-            cx.config.zone_rules(zone, &vm.project).next().is_some() && in_scope(&vm.project)
+        Action::Records(change @ RecordChange { zone, vm, .. }) => {
+            let is_named = cx.config.zone_rules(zone, &vm.project).next().is_some();
+            (is_named || exception::only_takes_back(cx, change)) && in_scope(&vm.project)
         }
         Action::SetRotation { key, .. }
         | Action::Grant { key, .. }

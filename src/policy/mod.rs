@@ -55,8 +55,10 @@ static POLICIES: [Policy; 5] = [labels::POLICY, snapshots::POLICY, dns::POLICY, 
 
 /// The tracks that a request has rules to run on. There is always one, so that the target is at least looked up.
 pub fn tracks(config: &Config, request: &Request) -> Vec<Track> {
-    if let Work::Undo { .. } = request.work {
-        return vec![Track::Disks];
+    if let Work::Undo { reversals, .. } = &request.work {
+        let has_disks = reversals.holders.is_empty() || reversals.has_labels_or_attachments();
+        let tracks = [has_disks.then_some(Track::Disks), (!reversals.holders.is_empty()).then_some(Track::Dns)];
+        return tracks.into_iter().flatten().collect();
     }
     if let Work::Retire { .. } = request.work {
         return vec![Track::Disks, Track::Dns];
@@ -121,8 +123,9 @@ impl Context<'_> {
     }
 
     fn kinds_looked_at(&self) -> BTreeSet<Kind> {
-        // Labels and schedules can be reversed when the file has no rule for disks any more.
-        let reversed = self.request.work.is_reversal().then_some(Kind::Disk);
+        // What a rule did can be reversed when the file has no such rule any more.
+        let kind = if self.track == Some(Track::Dns) { Kind::Instance } else { Kind::Disk };
+        let reversed = self.request.work.is_reversal().then_some(kind);
         self.policies().flat_map(|policy| (policy.looks_at)(self.config)).chain(reversed).collect()
     }
 }

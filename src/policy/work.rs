@@ -40,7 +40,7 @@ pub enum Work {
     },
     /// A disk, a snapshot, the disks of a VM, or all of these in a project.
     Migrate(Target),
-    /// What the logs say was written in a project.
+    /// What the journal says was written in a project.
     Undo {
         project: ProjectId,
         reversals: Arc<Reversals>,

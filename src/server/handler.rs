@@ -104,7 +104,7 @@ impl Message {
                         let cause = format!("{} {}", command.name(), id.as_deref().unwrap_or("(no message id)"));
                         let mut origin = Origin::message(cause);
                         // A redelivery must not be approved afresh.
-                        if command.approves_numbers() {
+                        if matches!(&command, Command::Sweep(it) if it.terms().approves_numbers()) {
                             origin.approval.sweep = id.clone().unwrap_or_default();
                         }
                         let sent = Sent { at: opened.published, message_id: id.clone() };
@@ -154,9 +154,6 @@ impl Server {
     }
 
     async fn work(&self, message: &Message) -> Response {
-        if telemetry::log_is_backed_up() && !message.is_pause() {
-            return Response::busy("the log is not being read, and work must not go unlogged");
-        }
         let share = message.project().map(|project| self.shares.take(project));
         let is_over_share = matches!(share, Some(None));
         match &message.content {

@@ -75,7 +75,7 @@ pub async fn serve(
 ) -> Result<(), ServeError> {
     let meter = opentelemetry::global::meter("steward");
     let server = Arc::new(Server {
-        engine: engine.answering_within(settings.deadline).waiting_while(crate::telemetry::log_is_backed_up),
+        engine: engine.answering_within(settings.deadline),
         shares: shares::Shares::new(settings.max_requests),
         requests: Arc::new(Semaphore::new(settings.max_requests)),
         pauses: Semaphore::new(SLOTS_FOR_PAUSES),

@@ -3,14 +3,15 @@
 pub mod archive;
 mod backend;
 mod brakes;
+mod journal;
 pub mod results;
 mod state;
 #[cfg(test)]
 mod tests;
-mod writes;
 
 #[cfg(all(test, feature = "sim"))]
 pub use backend::clock;
 pub use backend::{Found, ProbeError, Unreachable, probe::probe, within};
 pub use brakes::Spent;
+pub use journal::{Journal, StoredUndo};
 pub use state::State;

@@ -1,4 +1,4 @@
-//! What a deployment's instances must agree on: the pause, the brakes, their budgets and the last hour's writes.
+//! What a deployment's instances must agree on: the pause, the brakes, their budgets and the journal.
 
 use std::sync::Arc;
 
@@ -8,30 +8,26 @@ use reqwest::Url;
 use super::{
     backend::{OpenError, Unreachable, bucket, objects::Objects, open, outage::OutageLog},
     brakes::{Brakes, Spent, ledger::Request},
-    writes::Writes,
+    journal::Journal,
 };
 use crate::model::{BrakeKind, Budget, Controls, Sent, StoreLocation};
 
 pub struct State {
     brakes: Arc<Brakes>,
-    writes: Arc<Writes>,
+    pub journal: Journal,
     is_shared: bool,
 }
 
 impl State {
     /// A state that only this process knows, and that ends with it.
     pub fn in_memory() -> Self {
-        let (objects, log) = (Objects::new(Arc::new(InMemory::new())), Arc::new(OutageLog::default()));
-        Self { brakes: Brakes::new(objects, log.clone()), writes: Writes::new(None, log), is_shared: false }
+        Self { is_shared: false, ..Self::on(Arc::new(InMemory::new())) }
     }
 
     pub fn on(store: Arc<dyn ObjectStore>) -> Self {
-        let (objects, log) = (Objects::new(store), Arc::new(OutageLog::default()));
-        Self {
-            brakes: Brakes::new(objects.clone(), log.clone()),
-            writes: Writes::new(Some(objects), log),
-            is_shared: true,
-        }
+        let log = Arc::new(OutageLog::default());
+        let brakes = Brakes::new(Objects::new(store.clone()), log.clone());
+        Self { brakes, journal: Journal::new(store, log), is_shared: true }
     }
 
     /// Whether other processes can see it.
@@ -90,23 +86,8 @@ impl State {
         self.brakes.resume(sent).await
     }
 
-    /// Counts a write, which is named by a hash that is the same on every instance.
-    pub fn note_write(&self, write: u64) {
-        self.writes.note(write);
-    }
-
-    /// How often any instance made this write in the last hour, as far as is known here.
-    pub fn times_written(&self, write: u64) -> usize {
-        self.writes.times(write)
-    }
-
-    /// Shares the noted writes and learns those of others, if that is due. Waits two seconds at most.
-    pub async fn sync_writes(&self) {
-        self.writes.sync().await;
-    }
-
     /// Stores what is still only in memory. It is for the end of the process.
     pub async fn flush(&self) {
-        tokio::join!(self.brakes.flush(), self.writes.flush());
+        tokio::join!(self.brakes.flush(), self.journal.flush());
     }
 }

@@ -264,43 +264,36 @@ async fn format_1_is_read_and_written_as_pinned() {
     let expected = ledger(BRAKES).replace("upgrade", "another").replace("2026-01-05T10:00:00Z", &since);
     assert_eq!(ledger(str::from_utf8(&next).unwrap()), expected);
     assert_eq!(granted(&a, 9, &approved("s1", 5)).await, 1);
-    a.sync_writes().await;
-    assert_eq!((a.times_written(u64::MAX), a.times_written(7)), (1, 0));
+    a.journal.learn_about([7]).await;
+    assert_eq!((a.journal.times_made(u64::MAX), a.journal.times_made(7)), (1, 0));
 }
 
 #[tokio::test(start_paused = true)]
 async fn writes_are_counted_once_across_instances_for_an_hour() {
-    let (store, [a, b]) = agents();
-    for state in [&a, &b, &a] {
-        state.sync_writes().await;
-        state.note_write(7);
-        state.sync_writes().await;
+    let (_, [a, b]) = agents();
+    for (number, state) in (0..).zip([&a, &b, &a]) {
+        state.journal.learn_about([7]).await;
+        state.journal.confirm(number, Some(7));
         minutes(1).await;
     }
-    b.sync_writes().await;
-    assert_eq!([a.times_written(7), b.times_written(7), b.times_written(8)], [3, 3, 0]);
-    minutes(130).await;
-    assert_eq!(b.times_written(7), 0);
-    a.note_write(8);
-    a.flush().await;
-    minutes(1).await;
-    assert_eq!(count(&store, "writes").await, 1);
+    b.journal.learn_about([7]).await;
+    assert_eq!([a.journal.times_made(7), b.journal.times_made(7), b.journal.times_made(8)], [3, 3, 0]);
+    minutes(60).await;
+    assert_eq!(b.journal.times_made(7), 0);
 }
 
 #[tokio::test(start_paused = true)]
-async fn new_writes_wait_for_the_interval_and_a_repeat_does_not() {
+async fn confirmations_wait_for_company_and_a_repeat_does_not() {
     let (store, [a]) = agents();
-    for write in 0..100_000 {
-        a.note_write(u64::MAX - write);
-        a.sync_writes().await;
-    }
-    assert_eq!(count(&store, "writes").await, 1);
-    a.note_write(u64::MAX);
-    a.sync_writes().await;
-    assert_eq!(count(&store, "writes").await, 11);
+    (0..1000).for_each(|write| a.journal.confirm(write, Some(write)));
+    sleep(Duration::from_secs(1)).await;
+    assert_eq!(count(&store, "journal").await, 0);
+    a.journal.confirm(1000, Some(0));
+    sleep(Duration::from_secs(1)).await;
+    assert_eq!(count(&store, "journal").await, 1);
     let b = State::on(store);
-    b.sync_writes().await;
-    assert_eq!([b.times_written(u64::MAX), b.times_written(u64::MAX - 99_999)], [2, 1]);
+    b.journal.learn_about([]).await;
+    assert_eq!([b.journal.times_made(0), b.journal.times_made(999)], [2, 1]);
 }
 
 #[test]
@@ -323,7 +316,7 @@ fn granted_by(bytes: &[u8]) -> (usize, usize) {
         let (store, [a]) = agents();
         put(&store, FIRST, bytes).await;
         put(&store, &batch_name(), bytes).await;
-        a.sync_writes().await;
+        a.journal.learn_about([]).await;
         assert!(a.controls().await.is_reachable);
         (granted(&a, 1, &TEN).await, granted(&a, 1, &approved("new", 1)).await)
     })

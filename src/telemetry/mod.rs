@@ -4,14 +4,9 @@ mod cloud_logging;
 mod exporters;
 mod google;
 mod in_requests;
-mod queue;
 mod standard_error;
 
-use std::{
-    collections::HashMap,
-    io::IsTerminal,
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, io::IsTerminal, time::Duration};
 
 pub use exporters::Export;
 use exporters::{ExportError, Exporters};
@@ -21,9 +16,9 @@ use opentelemetry::{
     trace::{SpanContext, TraceContextExt, TracerProvider},
 };
 use opentelemetry_sdk::propagation::TraceContextPropagator;
-use standard_error::StandardError;
-pub use standard_error::{Delivery, LogStuck, log_is_backed_up};
+pub use standard_error::Delivery;
 use tracing::Instrument;
+use tracing_appender::non_blocking::WorkerGuard;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::{
     EnvFilter, Layer,
@@ -49,6 +44,7 @@ tokio::task_local! {
 
 pub struct Telemetry {
     exporters: Exporters,
+    log_queue: Option<WorkerGuard>,
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -80,8 +76,8 @@ impl Telemetry {
                 .with_threads(false)
                 .with_filter(ours)
         });
-        standard_error::start(delivery);
-        let logs = tracing_subscriber::fmt::layer().with_writer(|| StandardError);
+        let (writer, log_queue) = standard_error::writer(delivery);
+        let logs = tracing_subscriber::fmt::layer().with_writer(writer);
         let logs = match format {
             LogFormat::Text => logs.with_target(false).with_ansi(std::io::stderr().is_terminal()).boxed(),
             LogFormat::Json => logs.event_format(cloud_logging::Format::new(variable("GOOGLE_CLOUD_PROJECT"))).boxed(),
@@ -91,21 +87,18 @@ impl Telemetry {
             .with(spans)
             .with(logs.with_filter(filter_fn(|it| it.is_event()).and(levels)))
             .init();
-        Ok(Self { exporters })
+        Ok(Self { exporters, log_queue })
     }
 
     /// Sends what is buffered, without outlasting a shutdown's grace period if the collector or the log's reader is gone.
-    pub fn flush(self) -> Result<(), LogStuck> {
-        let deadline = Instant::now() + EXPORT_TIMEOUT;
+    pub fn flush(self) {
         let (done, finished) = std::sync::mpsc::channel::<()>();
         let also_done = done.clone();
         let Exporters { traces, metrics } = self.exporters;
         std::thread::spawn(move || drop((traces.map(|provider| provider.shutdown()), done)));
         std::thread::spawn(move || drop((metrics.map(|provider| provider.shutdown()), also_done)));
-        let logged = standard_error::flush();
-        _ = finished.recv_timeout(deadline.saturating_duration_since(Instant::now()));
-        // The exporters may have logged since.
-        logged.and_then(|()| standard_error::flush())
+        _ = finished.recv_timeout(EXPORT_TIMEOUT);
+        drop(self.log_queue);
     }
 }
 
@@ -124,6 +117,7 @@ pub async fn in_trace<T>(route: &'static str, traceparent: Option<&str>, work: i
         context = Some(span.context().span().span_context().clone()).filter(SpanContext::is_valid).unwrap_or(context);
     }
     let result = TRACE.scope(context, work.instrument(span)).await;
+    standard_error::report_dropped_lines();
     in_requests::export_what_is_due().await;
     result
 }

@@ -1,61 +1,43 @@
-//! Where the process's log lines go: to standard error, directly or through the queue.
+//! Where the process's log lines go: to standard error, directly or through a queue.
 
 use std::{
-    io::{self, Write},
-    sync::OnceLock,
-    time::Duration,
+    io::stderr,
+    sync::{
+        OnceLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
-use super::queue::{Polling, Queue};
+use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
+use tracing_subscriber::fmt::writer::BoxMakeWriter;
 
-/// `change applied` lines are the record of what Steward did. This holds about 100,000 of them.
-const QUEUE_BYTES: usize = 64 << 20;
-/// Cloud Run kills ten seconds after SIGTERM, and unfinished work can take seven of them.
-const TIMEOUT_AT_EXIT: Polling = Polling { without_progress: Duration::from_secs(2), in_all: Duration::from_secs(8) };
+const QUEUE_LINES: usize = 16_384;
 
-static QUEUE: OnceLock<Queue> = OnceLock::new();
+static DROPPED: OnceLock<ErrorCounter> = OnceLock::new();
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Delivery {
     /// Logging waits for the reader. Nothing is lost, and lines keep their order with other output.
     Direct,
-    /// Logging never waits, so a reader that stops cannot stop a server.
+    /// Logging never waits, so a reader that stops cannot stop a server. The journal, not the log, is the record.
     Queued,
 }
 
-/// The log's reader did not take the last lines in time.
-#[derive(Debug)]
-pub struct LogStuck;
-
-pub(super) fn start(delivery: Delivery) {
-    if delivery == Delivery::Queued {
-        let queue = QUEUE.get_or_init(|| Queue::new(QUEUE_BYTES));
-        std::thread::spawn(|| queue.drain_into(io::stderr(), |lines| tracing::error!(lines, "log lines dropped")));
+/// Dropping the guard writes what is still queued, for a second at most.
+pub(super) fn writer(delivery: Delivery) -> (BoxMakeWriter, Option<WorkerGuard>) {
+    if delivery == Delivery::Direct {
+        return (BoxMakeWriter::new(stderr), None);
     }
+    let (queue, guard) = NonBlockingBuilder::default().buffered_lines_limit(QUEUE_LINES).finish(stderr());
+    DROPPED.get_or_init(|| queue.error_counter());
+    (BoxMakeWriter::new(queue), Some(guard))
 }
 
-/// Whether the log's queue is more than half full, so that further work might go unrecorded.
-pub fn log_is_backed_up() -> bool {
-    QUEUE.get().is_some_and(Queue::is_backed_up)
-}
-
-pub(super) fn flush() -> Result<(), LogStuck> {
-    if QUEUE.get().is_none_or(|queue| queue.wait_until_written(TIMEOUT_AT_EXIT)) { Ok(()) } else { Err(LogStuck) }
-}
-
-/// Takes one whole line with each write.
-pub(super) struct StandardError;
-
-impl Write for StandardError {
-    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        match QUEUE.get() {
-            Some(queue) => queue.push(line),
-            None => io::stderr().write_all(line)?,
-        }
-        Ok(line.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
+/// If this line is dropped too, that counts as a new loss, so it comes again until there is room.
+pub(super) fn report_dropped_lines() {
+    static REPORTED: AtomicUsize = AtomicUsize::new(0);
+    let lines = DROPPED.get().map_or(0, ErrorCounter::dropped_lines);
+    if REPORTED.fetch_max(lines, Relaxed) < lines {
+        tracing::error!(lines, "log lines dropped");
     }
 }

@@ -24,7 +24,9 @@ impl Reporter for Heard {
             Entry::Change(it) if it.status == Status::Applied => {
                 self.applied.lock().unwrap().push(it.resource.to_string())
             }
-            Entry::Unconfirmed(it) => self.unconfirmed.lock().unwrap().push(it.resource.to_string()),
+            Entry::Change(it) if it.status == Status::Unconfirmed => {
+                self.unconfirmed.lock().unwrap().push(it.resource.to_string())
+            }
             _ => {}
         }
     }

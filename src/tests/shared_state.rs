@@ -75,14 +75,13 @@ async fn instances_on_a_failing_bucket_never_pass_the_limit() {
 }
 
 #[tokio::test]
-async fn a_batch_of_writes_whose_reply_is_lost_counts_once() {
+async fn a_journal_object_whose_reply_is_lost_counts_once() {
     let (_, location, url) = bucket(&["{api: storage, method: PUT, effect: lose_reply}"]).await;
     let [a, b] = [(); 2].map(|()| State::open(&location, "main", Some(&url)).unwrap());
-    a.note_write(7);
-    a.sync_writes().await;
+    a.journal.confirm(0, Some(7));
     a.flush().await;
-    b.sync_writes().await;
-    assert_eq!([a.times_written(7), b.times_written(7)], [1, 1]);
+    b.journal.learn_about([7]).await;
+    assert_eq!([a.journal.times_made(7), b.journal.times_made(7)], [1, 1]);
 }
 
 #[tokio::test]

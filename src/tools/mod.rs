@@ -3,7 +3,6 @@
 pub mod doctor;
 pub mod explain;
 #[deny(clippy::wildcard_enum_match_arm)]
-pub mod history;
 pub mod init;
 pub mod key_status;
 pub mod report;

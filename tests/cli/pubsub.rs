@@ -204,6 +204,43 @@ fn send_waits_for_every_part_and_findings_reach_a_topic() {
 }
 
 #[test]
+#[ignore = "needs the Pub/Sub emulator"]
+fn an_operator_who_cannot_reach_the_cloud_pauses_undoes_and_resumes() {
+    let world = "projects: [{id: team, count: 3, vms: [{name: web, count: 2, labels: {team: a}}]}]";
+    let folder = Folder::with(&[("world.yaml", world), ("steward.yaml", &format!("{POLICY}state: state\n"))]);
+    let (broker, sim) = (Broker::start(), folder.sim());
+    broker.create(SUBSCRIPTION, json!({"topic": TOPIC}));
+    assert_eq!(folder.run(&format!("apply --api-endpoint {}", sim.url)).code, 0);
+    let no_cloud = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let send = |line: &str| {
+        let flags = format!("--commands-topic {TOPIC} --api-endpoint http://{}", no_cloud.local_addr().unwrap());
+        let run = finish(
+            folder.steward(&format!("send {line} --wait {flags}")).env("PUBSUB_EMULATOR_HOST", &broker.host),
+            "",
+        );
+        assert_eq!(run.code, 0, "{line}: {}{}", run.stdout, run.stderr);
+        run.stdout
+    };
+    assert!(send("pause").contains("Paused in"), "a stored pause waits for no agent");
+    let corrected =
+        format!("{POLICY}state: state\nexemptions: [{{when: 'project != \"team-1\"', reason: not ours}}]\n");
+    std::fs::write(folder.path("steward.yaml"), corrected).unwrap();
+    let _agent = broker.agent(&folder, &sim, &format!("--commands-topic {TOPIC} --pull-commands {SUBSCRIPTION}"));
+
+    assert!(send("undo --since 1h").contains("0 applied, 4 planned"));
+    assert_eq!(labelled_disks(&sim.url), 6);
+    let done = send("undo --since 1h --apply");
+    assert!(
+        done.contains("4 applied") && done.contains("Not undone: 2.") && done.contains("would write team again"),
+        "{done}"
+    );
+    assert!(send("resume").contains("0 applied"));
+    assert_eq!(labelled_disks(&sim.url), 2);
+    no_cloud.set_nonblocking(true).unwrap();
+    assert!(no_cloud.accept().is_err());
+}
+
+#[test]
 fn a_broker_that_does_not_answer_is_not_waited_on_in_silence() {
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let (host, folder) = (silent.local_addr().unwrap().to_string(), Folder::with(&[("steward.yaml", POLICY)]));

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     http::{client, get},
-    process::{Daemon, Folder, Run, eventually},
+    process::{Daemon, Folder, Run},
 };
 
 const WORLD: &str = "projects:
@@ -74,6 +74,17 @@ impl Site {
         self.records("A")
     }
 
+    fn wrong_names(&self) -> usize {
+        let is_wrong = |set: &&Value| set["type"] == "A" && set["name"].to_string().contains("oops");
+        self.all("rrsets").iter().flat_map(|sets| sets.as_array().unwrap()).filter(is_wrong).count()
+    }
+
+    fn retentions(&self) -> Vec<u64> {
+        let days =
+            |schedule: &Value| schedule["snapshotSchedulePolicy"]["retentionPolicy"]["maxRetentionDays"].as_u64();
+        self.all("resourcePolicies").iter().filter_map(days).collect()
+    }
+
     fn scheduled_disks(&self) -> usize {
         self.all("disks").iter().filter(|disk| disk["resourcePolicies"][0].is_string()).count()
     }
@@ -91,24 +102,21 @@ fn without_names(policy: &str) -> String {
 #[test]
 fn a_bad_rule() {
     let (site, _) = Site::new();
-    let bad = site.deploy(&without_names(POLICY).replace("keys: [team]", "keys: ['*']"));
+    let since = jiff::Timestamp::now();
+    let wrong = POLICY.replace("keys: [team]", "keys: ['*']").replace("{name}.{project}", "{name}.oops.{project}");
+    let bad =
+        site.deploy(&wrong.replace("max_deletes: 3", "max_deletes: 30").replace("retain_days: 14", "retain_days: 1"));
     site.send(&bad, "sweep");
-    assert_eq!((site.disks_owned_by("dba"), site.addresses()), (1, 2));
+    assert_eq!((site.disks_owned_by("dba"), site.wrong_names(), site.retentions()), (1, 4, vec![1, 1]));
 
     site.send(&bad, "pause --reason overwrites");
-    let log = eventually("the log", || Some(bad.output()).filter(|log| log.contains("\"paused\"")));
     drop(bad);
     let agent = site.deploy(POLICY);
-    std::fs::write(site.folder.path("changes.json"), log).unwrap();
-    let paused = site.run("undo changes.json --since 2h --apply");
-    assert!(paused.code == 1 && paused.stdout.contains("the deployment is paused"), "{}", paused.stdout);
-    assert_eq!(site.disks_owned_by("dba"), 1);
-
-    site.send(&agent, "resume");
-    assert_eq!(site.addresses(), 5);
-    assert!(site.run("undo changes.json --since 2h").stdout.contains("Changes: 3 planned."));
-    assert_eq!(site.run("undo changes.json --since 2h --apply").code, 0);
-    assert_eq!((site.disks_owned_by("dba"), site.run("plan --check").code), (4, 0));
+    assert_eq!(site.send(&agent, &format!("undo --since {since}"))["totals"]["planned"], 3 + 4 + 2);
+    assert_eq!(site.send(&agent, &format!("undo --since {since} --apply"))["outcome"], "done");
+    assert_eq!((site.disks_owned_by("dba"), site.wrong_names(), site.retentions()), (4, 0, vec![14, 14]));
+    assert_eq!(site.send(&agent, "resume")["totals"]["applied"], 0);
+    assert_eq!((site.addresses(), site.run("plan --check").code), (5, 0));
 }
 
 #[test]

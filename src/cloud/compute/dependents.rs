@@ -36,7 +36,7 @@ impl FromWire for Dependent {
 
     fn fields(kind: DependentKind) -> Fields {
         let spec = kind.spec();
-        let mut own = vec!["name", "status", "labels", "labelFingerprint"];
+        let mut own = vec!["name", "id", "status", "labels", "labelFingerprint"];
         own.extend(spec.own_fields.iter().copied().chain(spec.key_field));
         match spec.follows {
             Follows::SourceDisk => own.extend(["sourceDisk", "sourceDiskId"]),
@@ -58,6 +58,7 @@ impl FromWire for Dependent {
         let readiness = readiness(&wire.text("status")?);
         Some(Self {
             name: reader.named(location, &wire.text("name")?)?,
+            id: wire.text("id")?.parse().unwrap_or_default(),
             created: wire.text("creationTimestamp")?.parse().ok(),
             readiness: if readiness == Readiness::Unusable && !spec.can_fail { Readiness::Ready } else { readiness },
             is_automatic: AUTOMATIC.contains(&wire.text("purpose")?.as_str()),

@@ -6,7 +6,7 @@ use super::{
     controls,
     disposition::{LeftOf, dispose},
     instruction::{Extent, Instruction, Purpose},
-    publish, receipts, refusals, sweep,
+    publish, receipts, refusals, sweep, undo,
 };
 use crate::{
     engine::{announce, deadline::Cutoff, delivery::Delivery, outcome::Outcome, reconcile::reconcile},
@@ -48,6 +48,7 @@ pub async fn handle(delivery: &Delivery<'_>, command: &Command, sent: &Sent) -> 
         Command::RotateKey(command) => rotate(delivery, command).await,
         Command::Pause(command) => controls::pause(delivery, command, sent).await,
         Command::Resume(command) => controls::resume(delivery, command, sent).await,
+        Command::Undo(command) => Box::pin(undo::handle(delivery, command, sent)).await,
         Command::TestNotify(command) => announce::test(delivery, command).await,
     };
     publish::follow_ups(delivery, &mut outcome).await;
@@ -55,7 +56,7 @@ pub async fn handle(delivery: &Delivery<'_>, command: &Command, sent: &Sent) -> 
     for why in &outcome.refusals {
         tracing::error!(command = command.name(), why, cause = delivery.cause(), "command refused");
     }
-    receipts::store(delivery, &outcome).await;
+    receipts::store(delivery, command, &outcome).await;
     outcome
 }
 

@@ -38,7 +38,7 @@ pub async fn resume(delivery: &Delivery<'_>, &Resume { dry_run }: &Resume, sent:
     sweep::start(delivery, Instruction { dry_run, ..Instruction::default() }, Extent::Scope).await
 }
 
-fn store_unreachable(error: Unreachable) -> Outcome {
+pub fn store_unreachable(error: Unreachable) -> Outcome {
     let left = Remainder { whole_job: true, ..Remainder::default() };
     Outcome { left, store_outage: Some(error.reason), ..Outcome::default() }
 }

@@ -22,7 +22,7 @@ use crate::{
         services::Services,
     },
     intake::{Command, Signal},
-    model::{Controls, History, Target, View},
+    model::{Controls, Target, View},
     policy::{self, Context, Retirement, Work, WritesSoFar},
     store::{State, archive::Archive},
 };
@@ -47,7 +47,7 @@ impl Engine {
         }
     }
 
-    /// Shares brakes, the pause and fights with the other instances that have this state.
+    /// Shares the brakes, the pause and the journal with the other instances that have this state.
     pub fn with_state(mut self, state: Arc<State>) -> Self {
         self.services.cloud = self.services.cloud.gated_by(state.clone());
         self.services.state = state;
@@ -75,11 +75,6 @@ impl Engine {
     /// For dry runs only: a read that is among `reads` is not made again.
     pub fn sharing(mut self, reads: &SharedReads) -> Self {
         self.services.cloud = self.services.cloud.sharing(reads);
-        self
-    }
-
-    pub fn waiting_while(mut self, is_log_backed_up: fn() -> bool) -> Self {
-        self.services.is_log_backed_up = is_log_backed_up;
         self
     }
 
@@ -142,15 +137,11 @@ impl Engine {
     pub async fn on_message(&self, command: &Command, origin: &Origin, envelope: &Envelope) -> Outcome {
         let delivery = Delivery { tracking: envelope.tracking.clone(), ..Delivery::new(&self.services, origin) };
         let handle = Box::pin(commands::handle(&delivery, command, &envelope.sent));
-        if matches!(command, Command::Pause(_) | Command::Resume(_)) {
+        if matches!(command, Command::Pause(_) | Command::Resume(_) | Command::Undo(_)) {
             // What these do depends on when each was sent, so no two are equal.
             return handle.await;
         }
         self.commands.run(command.message(envelope.tracking.as_ref()).to_string(), &origin.detail, handle).await
-    }
-
-    pub async fn undo(&self, history: History, dry_run: bool, origin: &Origin) -> Outcome {
-        reversal::undo(&Delivery::new(&self.services, origin), history, dry_run).await
     }
 
     pub async fn retire(&self, retirement: &Retirement, dry_run: bool, origin: &Origin) -> Outcome {

@@ -49,15 +49,11 @@ impl Instruction {
         self.purpose == Purpose::Reconcile && !self.dry_run && self.terms.policies.is_none()
     }
 
-    pub fn approves_numbers(&self) -> bool {
-        self.terms.max_deletes.is_some() || self.terms.max_overwrites.is_some()
-    }
-
     pub fn job(&self, work: Work, origin: &Origin) -> Job {
         let Terms { policies, max_deletes, max_overwrites, approval } = self.terms.clone();
         let mut job = Job { dry_run: self.dry_run, ..Job::new(work, origin) };
         job.request.policies = policies;
-        if self.approves_numbers() {
+        if self.terms.approves_numbers() {
             let sweep = approval.unwrap_or(job.approval.sweep);
             job.approval = Approval { sweep, max_deletes, max_overwrites, covers_everything: false };
         }

@@ -15,6 +15,7 @@ mod reversal;
 mod sweep;
 mod sweep_results;
 mod sweeping;
+mod undo;
 
 pub use commands::Envelope;
 pub use engine::Engine;

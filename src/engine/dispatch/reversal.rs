@@ -1,6 +1,4 @@
-//! `undo` and `retire`: a job for each project, through the same loop as any other work.
-
-use std::sync::Arc;
+//! `retire`, and what it shares with `undo`: a job for each project, through the same loop as any other work.
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
@@ -10,68 +8,57 @@ use crate::{
     engine::{
         delivery::Delivery,
         observe::answer,
-        outcome::{Entry, Outcome},
+        outcome::Outcome,
         reconcile::reconcile,
         request::{Approval, Job, Origin, Since},
     },
-    model::{History, Reversals},
+    model::ProjectId,
     policy::{Retirement, Work, projects_to_retire},
 };
-
-pub async fn undo(delivery: &Delivery<'_>, history: History, dry_run: bool) -> Outcome {
-    let mut work = Vec::new();
-    for (project, mut resources) in history.projects {
-        // A schedule belongs to no window of disks, so the patches are a job of their own.
-        let patches = Reversals { patches: std::mem::take(&mut resources.patches), ..Reversals::default() };
-        let parts = [patches, resources].into_iter().filter(|part| *part != Reversals::default());
-        work.extend(parts.map(|part| Work::Undo { project: project.clone(), reversals: Arc::new(part) }));
-    }
-    let mut outcome = Outcome::default();
-    for skip in history.skips {
-        delivery.reporting().report(Entry::Skip(&skip));
-        outcome.add_skip(skip, delivery.origin.detail);
-    }
-    run_all(delivery, work, Timestamp::now(), dry_run, outcome).await
-}
 
 pub async fn retire(delivery: &Delivery<'_>, retirement: &Retirement, dry_run: bool) -> Outcome {
     let (services, since) = (delivery.services, Timestamp::now());
     let found = answer(services, since, |view| projects_to_retire(&services.config, view)).await;
     let failures: Vec<_> = found.failures.iter().map(|failure| (**failure).clone()).collect();
     delivery.reporting().failures(&failures);
-    let work = found.result.into_iter().map(|project| Work::Retire { project, retirement: retirement.clone() });
-    let outcome = Outcome { failures, projects: Some(Default::default()), ..Outcome::default() };
-    run_all(delivery, work.collect(), since, dry_run, outcome).await
-}
-
-/// Runs each piece of work, and adds what came of it to `outcome`.
-async fn run_all(
-    delivery: &Delivery<'_>,
-    work: Vec<Work>,
-    since: Timestamp,
-    dry_run: bool,
-    mut outcome: Outcome,
-) -> Outcome {
-    let Origin { watcher, detail, .. } = delivery.origin;
-    watcher.iter().for_each(|watcher| watcher.found(work.len()));
-    let one = async |work: Work| {
-        let (project, is_sweep) = (work.project().cloned(), work.is_sweep());
-        // Whoever applies these changes has approved them, so they count against no limit.
-        let approval = Approval::everything();
-        let job = Job { dry_run, since: Since::Sweep(since), approval, ..Job::new(work, delivery.origin) };
-        let mut outcome = reconcile(delivery, job).await;
-        if let Some(project) = project {
-            outcome.projects = is_sweep.then(|| tally(&project, &outcome));
-            watcher.iter().for_each(|watcher| watcher.finished(&project));
-        }
+    let retire_one = async |project: ProjectId, ()| {
+        let work = Work::Retire { project: project.clone(), retirement: retirement.clone() };
+        let mut outcome = reconcile(delivery, job(delivery, work, since, dry_run)).await;
+        outcome.projects = Some(tally(&project, &outcome));
         outcome
     };
-    let work = stream::iter(work).take_until(delivery.deadline.stopped());
-    let mut outcomes = work.map(one).buffer_unordered(CONCURRENT_PROJECTS).boxed();
+    let mut outcome = Outcome { failures, projects: Some(Default::default()), ..Outcome::default() };
+    run_all(delivery, found.result.into_iter().map(|project| (project, ())).collect(), retire_one, &mut outcome).await;
+    outcome.tidy();
+    outcome
+}
+
+/// Whoever applies these changes has approved them, so they count against no limit.
+pub fn job(delivery: &Delivery<'_>, work: Work, since: Timestamp, dry_run: bool) -> Job {
+    Job { dry_run, since: Since::Sweep(since), approval: Approval::everything(), ..Job::new(work, delivery.origin) }
+}
+
+/// Runs each project's part, and adds what came of it to `outcome`.
+pub async fn run_all<T: Send, F: Future<Output = Outcome> + Send>(
+    delivery: &Delivery<'_>,
+    parts: Vec<(ProjectId, T)>,
+    run_one: impl Fn(ProjectId, T) -> F + Sync,
+    outcome: &mut Outcome,
+) {
+    let Origin { watcher, detail, .. } = delivery.origin;
+    watcher.iter().for_each(|watcher| watcher.found(parts.len()));
+    let one = |(project, part): (ProjectId, T)| {
+        let running = run_one(project.clone(), part);
+        async move {
+            let outcome = running.await;
+            watcher.iter().for_each(|watcher| watcher.finished(&project));
+            outcome
+        }
+    };
+    let parts = stream::iter(parts).take_until(delivery.deadline.stopped());
+    let mut outcomes = parts.map(one).buffer_unordered(CONCURRENT_PROJECTS).boxed();
     while let Some(of_one) = outcomes.next().await {
         outcome.merge(of_one, *detail);
     }
     outcome.left.cut_short |= delivery.deadline.is_stopping();
-    outcome.tidy();
-    outcome
 }

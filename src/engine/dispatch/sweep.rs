@@ -41,7 +41,7 @@ pub async fn run(
     extent: Extent,
     part: Option<&SweepPart>,
 ) -> Outcome {
-    if instruction.approves_numbers() && instruction.terms.approval.is_none() {
+    if instruction.terms.approves_numbers() && instruction.terms.approval.is_none() {
         let callers = Some(delivery.origin.approval.sweep.clone()).filter(|name| !name.is_empty());
         instruction.terms.approval = Some(callers.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()));
     }
@@ -86,12 +86,7 @@ fn why_empty(outcome: &Outcome, purpose: Purpose) -> Option<String> {
     let Projects { swept, queued, out_of_scope, api_disabled, permission_denied, billing_disabled } =
         outcome.projects.as_ref()?;
     let (off, denied, totals) = (api_disabled.len() + billing_disabled.len(), permission_denied.len(), &outcome.totals);
-    let looked_at = totals.applied
-        + totals.planned
-        + totals.held
-        + totals.failed
-        + totals.findings
-        + totals.skips.values().sum::<usize>();
+    let looked_at = totals.changes() + totals.findings + totals.skips.values().sum::<usize>();
     match (swept + queued, out_of_scope + off + denied, outcome.failures.first()) {
         (0, 0, Some(failure)) => Some(format!("no project was found: {failure}")),
         (0, 0, None) if purpose == Purpose::Prune => Some("the zones hold no record of this deployment".into()),

@@ -11,6 +11,7 @@ use super::{Entry, Outcome, Record, Remainder, Reporting, Status};
 use crate::{
     engine::request::{Detail, Job, Wanted},
     model::{Change, Failure, Finding, Hold, Reason, Skip},
+    policy::Work,
     store::results::SweepResult,
 };
 
@@ -64,9 +65,10 @@ impl Results<'_> {
 
     pub fn not_applied(&mut self, record: Record, change: &Change) {
         if self.is_new((&record.resource, record.action, &record.rule, &record.before, &record.after, &record.why)) {
-            let failure = record.why.as_deref().filter(|_| record.status == Status::Failed);
+            let was_tried = matches!(record.status, Status::Failed | Status::Unconfirmed);
+            let failure = record.why.as_deref().filter(|_| was_tried);
             self.add_to_result(|result| result.add_unmade_change(change, record.hold, failure));
-            if record.status != Status::Failed && record.hold != Some(Hold::NotAllowed) {
+            if !was_tried && record.hold != Some(Hold::NotAllowed) {
                 self.gathered.outcome.to_approve.add(change);
             }
             self.reporting.report(Entry::Change(&record));
@@ -87,9 +89,10 @@ impl Results<'_> {
         let is_routine = matches!(skip.reason, Reason::Compliant | Reason::NotSelected | Reason::NothingToCopy);
         if is_routine && skip.policy.is_some() || self.is_new(&skip) {
             self.add_to_result(|result| result.add_skip(&skip));
-            self.reporting.report(Entry::Skip(&skip));
+            let is_undo = matches!(self.job.request.work, Work::Undo { .. });
+            self.reporting.report(if is_undo && !is_routine { Entry::NotUndone(&skip) } else { Entry::Skip(&skip) });
             *self.gathered.outcome.totals.skips.entry(skip.reason).or_default() += 1;
-            if !(is_routine && self.job.request.work.is_sweep()) || self.job.detail == Detail::Everything {
+            if !(is_routine && (is_undo || self.job.request.work.is_sweep())) || self.job.detail == Detail::Everything {
                 self.job.detail.keep(skip, &mut self.gathered.outcome.skips);
             }
         }

@@ -31,6 +31,9 @@ impl Log {
             Status::Planned => "change planned",
             Status::Held => "change held",
             Status::Failed => "change failed",
+            Status::Unconfirmed => {
+                return tracing::warn!(resource, policy, rule, %action, %before, %after, why, cause, "change unconfirmed");
+            }
         };
         tracing::info!(resource, policy, rule, %action, %before, %after, why, cause, "{message}");
     }
@@ -57,9 +60,9 @@ impl Reporter for Log {
     fn report(&self, entry: Entry<'_>, cause: &str) {
         match entry {
             Entry::Change(record) => self.change(record, cause),
-            Entry::Unconfirmed(Record { resource, policy, rule, action, before, after, why, .. }) => {
-                let (resource, policy) = (resource.to_string(), policy.as_str());
-                tracing::warn!(resource, policy, rule, %action, %before, %after, why, cause, "change unconfirmed");
+            Entry::NotUndone(Skip { resource, policy, rule, reason, message }) => {
+                let (resource, policy) = (resource.to_string(), policy.map(PolicyName::as_str));
+                tracing::info!(resource, policy, rule, %reason, why = message, cause, "not undone");
             }
             Entry::Finding(finding) => self.finding(finding, cause),
             Entry::Skip(Skip { resource, policy, rule, reason, message }) => {

@@ -14,6 +14,8 @@ pub enum Status {
     /// It may not be made; `why` says why.
     Held,
     Failed,
+    /// It was sent and no answer came, so it may or may not have taken effect.
+    Unconfirmed,
 }
 
 display_as_in_json!(Status);
@@ -52,6 +54,10 @@ impl Record {
             hold: None,
             cost: change.cost,
         }
+    }
+
+    pub fn unconfirmed(change: &Change) -> Self {
+        Self::new(change, Status::Unconfirmed, Some("no answer came, so it may or may not take effect".into()))
     }
 
     pub fn held(change: &Change, hold: Hold) -> Self {

@@ -9,10 +9,10 @@ use crate::model::{BrakeKind, Failure, Finding, Skip};
 pub enum Entry<'a> {
     /// An applied change is reported as its write finishes. The others are reported when their pass ends.
     Change(&'a Record),
-    /// A write that was under way when its work was abandoned. It may or may not take effect.
-    Unconfirmed(&'a Record),
     Finding(&'a Finding),
     Skip(&'a Skip),
+    /// A write that `undo` leaves as it is.
+    NotUndone(&'a Skip),
     Failure(&'a Failure),
     /// This instance has just turned a brake on.
     BrakeSet {

@@ -12,6 +12,7 @@ pub struct Totals {
     pub applied: usize,
     pub planned: usize,
     pub held: usize,
+    /// With those that are unconfirmed.
     pub failed: usize,
     pub findings: usize,
     pub skips: BTreeMap<Reason, usize>,
@@ -29,12 +30,21 @@ impl Totals {
         }
     }
 
+    pub fn changes(&self) -> usize {
+        self.applied + self.planned + self.held + self.failed
+    }
+
+    /// The skips that have any other reason than that all is right.
+    pub fn not_compliant(&self) -> usize {
+        self.skips.iter().filter(|(reason, _)| **reason != Reason::Compliant).map(|(_, count)| count).sum()
+    }
+
     pub fn of(&mut self, status: Status) -> &mut usize {
         match status {
             Status::Applied => &mut self.applied,
             Status::Planned => &mut self.planned,
             Status::Held => &mut self.held,
-            Status::Failed => &mut self.failed,
+            Status::Failed | Status::Unconfirmed => &mut self.failed,
         }
     }
 }

@@ -53,7 +53,11 @@ pub fn conclude(run: &Run<'_>, tracker: &WriteTracker<'_>, mut plan: Plan, endin
             }
             let why = failure.message.clone();
             results.failure(failure);
-            Record::new(change, Status::Failed, Some(why))
+            if tracker.is_doubtful(change) {
+                Record::unconfirmed(change)
+            } else {
+                Record::new(change, Status::Failed, Some(why))
+            }
         } else if is_unfinished {
             to_retry.insert(id);
             results.left().cut_short = true;
@@ -90,8 +94,9 @@ pub fn conclude(run: &Run<'_>, tracker: &WriteTracker<'_>, mut plan: Plan, endin
 /// After a track's last plan. A write that may yet land is a reason to look again, even if nothing is left to do now.
 pub fn report_doubtful(run: &Run<'_>, tracker: &mut WriteTracker<'_>) {
     let mut results = run.results();
-    for (resource, failure) in tracker.take_doubtful() {
-        results.left().add_failed(resource);
+    for (change, failure) in tracker.take_doubtful() {
+        results.left().add_failed(change.action.resource());
+        results.not_applied(Record::unconfirmed(&change), &change);
         results.failure(failure);
     }
 }

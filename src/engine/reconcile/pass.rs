@@ -15,7 +15,7 @@ use crate::{
         deadline::Cutoff,
         observe::{Observer, Settled},
         run::Run,
-        write::{Attempt, PendingWrite, WriteTracker, budget, execute, hold_what_may_not_go},
+        write::{Attempt, OnRecord, WriteTracker, budget, execute, hold_what_may_not_go},
     },
     model::{Change, ChangeId, Plan, Read, Step, Track, View},
     policy::{self, Window},
@@ -54,13 +54,13 @@ impl<'a> Pass<'a> {
     pub async fn repair(&mut self, window: Option<&Window<'_>>) {
         let (mut turns, mut rounds, mut pauses) = (0, 0, backoff());
         let (plan, ending) = loop {
-            let (plan, ready) = match self.plan_from_fresh_reads(window, Cutoff::Writes).await {
+            let (mut plan, ready) = match self.plan_from_fresh_reads(window, Cutoff::Writes).await {
                 Next::Idle(plan) => break (plan, Ending::Idle),
                 Next::OutOfTime(plan) => break (plan, Ending::Unfinished),
                 Next::Write { plan, .. } if rounds == MAX_ROUNDS => break (plan, Ending::Unfinished),
                 Next::Write { plan, ready } => (plan, ready),
             };
-            let round = self.write(&plan, &ready, Cutoff::Writes).await;
+            let Some(round) = self.write(&mut plan, &ready, Cutoff::Writes).await else { break (plan, Ending::Idle) };
             if !self.run.is_dry() {
                 self.observer.forget(&round.to_read);
                 self.observer.read_forgotten(round.to_read.clone()).await;
@@ -84,9 +84,6 @@ impl<'a> Pass<'a> {
 
     /// Plans until the changes that are ready rest on reads that are fresh enough to write on.
     pub async fn plan_from_fresh_reads(&mut self, window: Option<&Window<'_>>, cutoff: Cutoff) -> Next {
-        while (self.run.services.is_log_backed_up)() && !self.run.deadline.has_passed(cutoff) {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
         let (began, mut refreshes) = (next_step(), 0);
         loop {
             let mut plan = self.plan(window).await;
@@ -169,27 +166,29 @@ impl<'a> Pass<'a> {
         if cached.is_empty() { too_early } else { cached }
     }
 
-    /// Makes the changes that are ready, in that order, and begins none after the cutoff.
-    pub async fn write(&mut self, plan: &Plan, ready: &[ChangeId], cutoff: Cutoff) -> Round {
-        let (view, state) = (&self.observer.view, &self.run.services.state);
-        let mut pending = Vec::new();
+    /// Makes the changes that are ready, in that order, and begins none after the cutoff. If they cannot be put on
+    /// record first, it holds them and returns nothing.
+    pub async fn write(&mut self, plan: &mut Plan, ready: &[ChangeId], cutoff: Cutoff) -> Option<Round> {
+        let view = &self.observer.view;
+        let Some(on_record) = OnRecord::store(self.run, view, plan, ready).await else {
+            budget::refund_unmade(self.run, &mut self.tracker, plan, &[]).await;
+            return None;
+        };
         let attempts = if self.run.is_dry() {
             ready.iter().for_each(|&id| self.tracker.book_planned(&plan.changes[id]));
             ready.iter().map(|&id| Attempt { id, result: Ok(()) }).collect()
         } else {
-            pending.extend(ready.iter().map(|&id| (id, PendingWrite::new(state, &plan.changes[id].action, view))));
             execute(self.run, plan, ready, &mut self.tracker, cutoff).await
         };
         let round = Round::new(plan, ready, &attempts, view);
         if self.run.is_dry() {
             round.made.iter().for_each(|&id| self.observer.assume(&plan.changes[id].action, self.run.now));
         } else {
-            pending.iter().filter(|(id, _)| round.made.contains(id)).for_each(|(_, write)| write.count_as_made(state));
+            on_record.confirm(self.run, &round.made);
             self.observer.forget(&round.written);
-            state.sync_writes().await;
         }
         budget::refund_unmade(self.run, &mut self.tracker, plan, &attempts).await;
-        round
+        Some(round)
     }
 }
 

@@ -108,11 +108,14 @@ impl Pass<'_> {
                     self.conclude(plan, Ending::Idle);
                 }
                 Next::OutOfTime(_) => return (written, window.units.first().copied()),
-                Next::Write { plan, ready } => {
-                    let position = |id: &ChangeId| window.position_of(&plan.changes[*id].action.resource());
+                Next::Write { mut plan, ready } => {
                     let is_late = is_late || self.run.deadline.has_passed(cutoff);
                     let cutoff = if is_late { Cutoff::Writes } else { cutoff };
-                    let round = self.write(&plan, &ready, cutoff).await;
+                    let Some(round) = self.write(&mut plan, &ready, cutoff).await else {
+                        self.conclude(plan, Ending::Idle);
+                        continue;
+                    };
+                    let position = |id: &ChangeId| window.position_of(&plan.changes[*id].action.resource());
                     // A name that was written is read again on demand. A disk is not, just to count its schedules.
                     let is_read_again = |id: ChangeId| self.run.is_dry() || plan.changes[id].action.records().is_some();
                     self.tracker.so_far.earlier_windows.add(&plan, |id| round.made.contains(&id) && is_read_again(id));

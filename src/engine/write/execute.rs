@@ -9,7 +9,7 @@ use super::{
     tracker::WriteTracker,
 };
 use crate::{
-    engine::{deadline::Cutoff, run::Run},
+    engine::{deadline::Cutoff, gate::despite_pause_until, run::Run},
     model::{ChangeId, Failure, FailureKind, Plan, ResourceName, ZoneRef},
 };
 
@@ -113,6 +113,7 @@ async fn write(run: &Run<'_>, plan: &Plan, destination: &Destination<'_>, ids: &
             }
         }
     };
+    let write = despite_pause_until(run.job.despite_pause_until, write);
     run.deadline.until(Cutoff::Writes, write).await.unwrap_or_else(|| {
         let message = "the write was still under way when the delivery's time ran out".into();
         Err(Failure { kind: FailureKind::Unknown, message, ..first.without_effect() })

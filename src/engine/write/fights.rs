@@ -5,44 +5,22 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     model::{Action, Change, Finding, FindingCode, Reason, ResourceName, Target, View, is_label_mark},
-    store::State,
+    store::Journal,
 };
 
 /// The same write to one resource this often in an hour is a fight.
 const WRITES_IN_A_FIGHT: usize = 5;
 
-pub fn is_fought_over(state: &State, action: &Action, view: &View) -> bool {
-    state.times_written(identity(action, view)) >= WRITES_IN_A_FIGHT
-}
-
-/// A write that is about to be sent.
-pub struct PendingWrite {
-    identity: u64,
-    times_before: usize,
-}
-
-impl PendingWrite {
-    pub fn new(state: &State, action: &Action, view: &View) -> Self {
-        let identity = identity(action, view);
-        Self { identity, times_before: state.times_written(identity) }
-    }
-
-    /// Passes that share a resource may all repair it at once. Nobody undid anything in between, so that counts once.
-    pub fn count_as_made(&self, state: &State) {
-        if state.times_written(self.identity) <= self.times_before {
-            state.note_write(self.identity);
-        }
-    }
+pub fn is_fought_over(journal: &Journal, identity: u64) -> bool {
+    journal.times_made(identity) >= WRITES_IN_A_FIGHT
 }
 
 /// The same on every instance for the same write, whatever else has changed on its resource.
-fn identity(action: &Action, view: &View) -> u64 {
+pub fn identity(action: &Action, view: &View) -> u64 {
     let content = match action {
         Action::SetLabels { before, after, .. } => {
-            let changed = before
-                .keys()
-                .chain(after.keys())
-                .filter(|key| !is_label_mark(key) && before.get(*key) != after.get(*key));
+            let changed = before.keys().chain(after.keys()).filter(|key| before.get(*key) != after.get(*key));
+            let changed = changed.filter(|key| !is_label_mark(key));
             Value::Object(changed.map(|key| (key.clone(), json!(after.get(key)))).collect())
         }
         // The owner record has the VM's id, and a removal adds nothing.

@@ -7,19 +7,25 @@ use crate::{
 };
 
 pub async fn hold_what_may_not_go(run: &Run<'_>, view: &View, plan: &mut Plan) {
-    if plan.changes.iter().all(|change| change.hold.is_some()) {
+    let mut changes: Vec<_> = plan.changes.iter_mut().filter(|change| change.hold.is_none()).collect();
+    if changes.is_empty() {
         return;
     }
     let state = &run.services.state;
     let controls = state.confirmed_controls().await;
-    match &controls.outage {
-        Some(reason) => run.results().outcome().store_outage = Some(reason.clone()),
-        None => state.sync_writes().await,
+    if let Some(reason) = &controls.outage {
+        run.results().outcome().store_outage = Some(reason.clone());
     }
-    for change in plan.changes.iter_mut().filter(|change| change.hold.is_none()) {
-        change.hold = controls.hold();
-        let may_be_a_fight = change.hold.is_none() && !run.job.approval.covers_everything;
-        if may_be_a_fight && fights::is_fought_over(state, &change.action, view) {
+    if let Some(hold) = controls.hold_despite_pause_until(run.job.despite_pause_until) {
+        return changes.iter_mut().for_each(|change| change.hold = Some(hold));
+    }
+    if run.job.approval.covers_everything {
+        return;
+    }
+    let identities: Vec<_> = changes.iter().map(|change| fights::identity(&change.action, view)).collect();
+    state.journal.learn_about(identities.iter().copied()).await;
+    for (change, identity) in changes.into_iter().zip(identities) {
+        if fights::is_fought_over(&state.journal, identity) {
             change.hold = Some(Hold::WriteFight);
             plan.findings.push(fights::finding(change));
         }

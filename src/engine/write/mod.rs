@@ -5,10 +5,11 @@ pub mod budget;
 mod execute;
 mod fights;
 mod holds;
+mod journal;
 mod tracker;
 
 pub use batches::Attempt;
 pub use execute::execute;
-pub use fights::PendingWrite;
 pub use holds::hold_what_may_not_go;
+pub use journal::OnRecord;
 pub use tracker::WriteTracker;

@@ -240,9 +240,9 @@ impl<'a> WriteTracker<'a> {
         }
     }
 
-    /// The writes that may yet land: what each is about, and how it failed.
-    pub fn take_doubtful(&mut self) -> Vec<(ResourceName, Failure)> {
-        self.doubtful.drain(..).map(|write| (write.change.action.resource(), write.failure)).collect()
+    /// The writes that may yet land, and how each failed.
+    pub fn take_doubtful(&mut self) -> Vec<(Change, Failure)> {
+        self.doubtful.drain(..).map(|write| (write.change, write.failure)).collect()
     }
 }
 
@@ -250,12 +250,7 @@ impl<'a> WriteTracker<'a> {
 impl Drop for WriteTracker<'_> {
     fn drop(&mut self) {
         for change in self.under_way.values().chain(self.doubtful.iter().map(|write| &write.change)) {
-            let why = "the work was abandoned before this write was confirmed; it may or may not take effect";
-            self.run.delivery.reporting().report(Entry::Unconfirmed(&Record::new(
-                change,
-                Status::Planned,
-                Some(why.into()),
-            )));
+            self.run.delivery.reporting().report(Entry::Change(&Record::unconfirmed(change)));
         }
     }
 }

@@ -5,8 +5,12 @@ use crate::model::{Api, ProjectId, Reversals, Seen, Track};
 
 impl Discovery<'_> {
     pub(super) fn undo(&mut self, reversals: &Reversals) -> Seen<()> {
-        self.found.disks.extend(reversals.attachments.keys().map(|disk| (disk.clone(), None)));
-        reversals.labels.keys().for_each(|name| self.found.add(name.target()));
+        if self.cx.track == Some(Track::Dns) {
+            self.found.vms.extend(reversals.holders.keys().cloned());
+        } else {
+            self.found.disks.extend(reversals.attachments.keys().map(|disk| (disk.clone(), None)));
+            reversals.labels.keys().for_each(|name| self.found.add(name.target()));
+        }
         Ok(())
     }
 

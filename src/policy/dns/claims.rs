@@ -205,7 +205,7 @@ fn missing_from(list: &[&RecordSet], sets: &[&RecordSet]) -> Vec<RecordSet> {
     sets.iter().filter(|set| !list.iter().any(|other| is_same(set, other))).map(|&set| set.clone()).collect()
 }
 
-fn is_same(one: &RecordSet, other: &RecordSet) -> bool {
+pub fn is_same(one: &RecordSet, other: &RecordSet) -> bool {
     one.ttl == other.ttl && has_same_data(one, other)
 }
 

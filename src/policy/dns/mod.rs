@@ -7,6 +7,7 @@ mod adoption;
 mod changes;
 mod claims;
 mod desired;
+mod holding;
 mod hostname;
 mod neighbours;
 mod ownership;
@@ -21,8 +22,8 @@ pub use claims::has_same_data;
 use desired::DesiredRecords;
 pub use desired::SAME_NAME_AS_EARLIER_RULE;
 pub use desired::is_address_of;
-use ownership::Index;
-pub use ownership::{RECORD_SETS_PER_VM, holder, is_index};
+pub use holding::Holding;
+pub use ownership::{Index, RECORD_SETS_PER_VM, holder, is_index};
 pub use retire::{only_gives_up, retire};
 pub use zones::zones_of;
 

@@ -7,15 +7,13 @@ use super::{
     wishes::{Precedence, Wish, Wishes},
 };
 use crate::{
-    model::{Action, Change, FindingCode, Labels, Owner, PolicyName, Reason, Seen, set_label},
+    model::{Action, Change, FindingCode, Labels, MAX_LABELS, Owner, PolicyName, Reason, Seen, set_label},
     policy::{
         Context,
         owners::Touch,
         recorder::{Objection, Recorder},
     },
 };
-
-const MAX_LABELS: usize = 64;
 
 /// The keys that were left as they are, by rule and cause, so that each cause is one finding.
 #[derive(Default)]

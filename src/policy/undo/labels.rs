@@ -1,106 +1,97 @@
-//! Puts labels back, key by key.
+//! Puts labels back, key by key, each with the mark that it had.
 
 use std::collections::BTreeMap;
 
-use super::present::Reaction;
+use super::{
+    present::Reaction,
+    reach::{Restoration, may_write, restoration},
+};
 use crate::{
-    model::{Action, Change, Labelled, Labels, Plan, PolicyName, Reason, Reversal, Reversals, WritableRef},
-    policy::{
-        Context, Discovered, disks,
-        labels::{POLICY, Receiver},
-        recorder::Recorder,
+    model::{
+        Action, Change, LabelValue, Labelled, MAX_LABELS, Plan, PolicyName, Reason, Reversals, Seen, Trail,
+        WritableRef, set_label,
     },
+    policy::{Context, Discovered, labels::POLICY, recorder::Recorder},
 };
 
-type Keys = BTreeMap<String, Reversal<Option<String>>>;
-
 /// The keys of one resource that still have what Steward wrote.
-struct Restoration {
-    on: WritableRef,
-    fingerprint: String,
-    labels: Labels,
-    keys: Keys,
+struct Standing<'a> {
+    deployment: &'a str,
+    resource: Labelled<'a>,
+    keys: BTreeMap<&'a str, Restoration<LabelValue>>,
 }
 
 pub fn plan(cx: &Context<'_>, reversals: &Reversals, discovered: &Discovered, plan: &mut Plan) {
-    let restorations = standing(cx, reversals, discovered, plan);
-    if restorations.is_empty() {
-        return;
-    }
-    let undone: Vec<_> = restorations.iter().map(Restoration::action).collect();
-    let Ok(reaction) = Reaction::of(cx, &POLICY, discovered, &undone) else { return };
-    for mut restoration in restorations {
-        let on = restoration.on.clone();
-        let mut recorder = Recorder::new(plan, PolicyName::Labels, on.target());
-        let Some(changes) = reaction.to(on.target(), &mut recorder) else { continue };
-        changes.iter().for_each(|change| restoration.give_way_to(change, &mut recorder));
-        if !restoration.keys.is_empty() {
-            let rules = restoration.keys.values().flat_map(Reversal::undo_rules);
-            plan.add(Change::new(PolicyName::Labels, rules, restoration.action()));
-        }
-    }
-}
-
-fn standing(cx: &Context<'_>, reversals: &Reversals, discovered: &Discovered, plan: &mut Plan) -> Vec<Restoration> {
-    let mut restorations = Vec::new();
-    let mut consider = |resource: &Labelled<'_>, recorder: &mut Recorder<'_>| {
-        let keys = reversals.labels.get(&resource.name);
-        restorations.extend(keys.and_then(|keys| Restoration::new(resource, keys, recorder)));
-    };
-    let labelled = discovered.only_disks(|disk| reversals.labels.contains_key(&WritableRef::Disk(disk.clone())));
-    disks::for_each_writable(cx, &labelled, plan, PolicyName::Labels, |disk, recorder| {
-        consider(&disk.disk.labelled(), recorder);
-        Ok(())
-    });
-    for name in &discovered.dependents {
-        Recorder::about(plan, PolicyName::Labels, name, |recorder| {
-            let receiver = Receiver::dependent(cx, name)?;
-            receiver.if_in_reach(cx, recorder, |recorder| {
-                if recorder.may_write() {
-                    consider(&receiver.labelled, recorder);
-                }
-                Ok(())
-            })
+    let disks = discovered.disks.keys().cloned().map(WritableRef::Disk);
+    let mut all = Vec::new();
+    for on in disks.chain(discovered.dependents.iter().cloned().map(WritableRef::Dependent)) {
+        let Some(trails) = reversals.labels.get(&on) else { continue };
+        Recorder::about(plan, PolicyName::Labels, on.target(), |recorder| {
+            all.extend(Standing::of(cx, &on, trails, recorder)?);
+            Ok(())
         });
     }
-    restorations
+    let undone: Vec<_> = all.iter().map(Standing::action).collect();
+    let Ok(reaction) = Reaction::of(cx, &POLICY, discovered, &undone) else { return };
+    for mut standing in all {
+        let target = standing.resource.name.target();
+        let mut recorder = Recorder::new(plan, PolicyName::Labels, target.clone());
+        let Some(changes) = reaction.to(target, &mut recorder) else { continue };
+        changes.iter().for_each(|change| standing.give_way_to(change, &mut recorder));
+        standing.leave_what_does_not_fit(&mut recorder);
+        if !standing.keys.is_empty() {
+            let rules = standing.keys.values().flat_map(|key| &key.rules);
+            plan.add(Change::new(PolicyName::Labels, rules, standing.action()));
+        }
+    }
 }
 
-impl Restoration {
-    fn new(resource: &Labelled<'_>, logged: &Keys, recorder: &mut Recorder<'_>) -> Option<Self> {
-        let mut keys = Keys::new();
-        for (key, reversal) in logged {
-            let now = resource.labels.get(key);
-            if now == reversal.was.as_ref() {
-                recorder.skip(None, Reason::Compliant, format!("{key} is as it was before"));
-            } else if now == reversal.wrote.as_ref() {
-                keys.insert(key.clone(), reversal.clone());
-            } else {
-                let what = now.map_or_else(|| "removed".into(), |value| format!("set to {value:?}"));
-                recorder.skip(None, Reason::Conflict, format!("{key} has been {what} since"));
-            }
+impl<'a> Standing<'a> {
+    fn of(
+        cx: &Context<'a>,
+        on: &WritableRef,
+        trails: &'a BTreeMap<String, Trail<LabelValue>>,
+        recorder: &mut Recorder<'_>,
+    ) -> Seen<Option<Self>> {
+        let (deployment, resource, id) = (cx.config.id.as_str(), on.labelled(cx.view)?, on.id(cx.view)?);
+        let swap =
+            |from: &LabelValue, to: &LabelValue, state: &LabelValue| (from.value == state.value).then(|| to.clone());
+        let mut keys = BTreeMap::new();
+        for (key, trail) in trails {
+            let verdict = trail.judge(Some(&id), &LabelValue::of(resource.labels, deployment, key), swap);
+            keys.extend(restoration(verdict, key, recorder).map(|it| (key.as_str(), it)));
         }
-        let (fingerprint, labels) = (resource.fingerprint.to_owned(), resource.labels.clone());
-        (!keys.is_empty()).then_some(Self { on: resource.name.clone(), fingerprint, labels, keys })
+        Ok((!keys.is_empty() && may_write(cx, on, recorder)?).then_some(Self { deployment, resource, keys }))
     }
 
-    /// Gives up the keys that a change of the present file would write once they were restored.
+    /// Gives up the keys to which a change of the present file would give their present values again.
     fn give_way_to(&mut self, change: &Change, recorder: &mut Recorder<'_>) {
         let Action::SetLabels { before, after, .. } = &change.action else { return };
-        for (key, _) in self.keys.extract_if(.., |key, _| before.get(key) != after.get(key)) {
-            recorder.skip(Some(&change.rule()), Reason::Conflict, format!("the present file would write {key} again"));
+        let is_written_again = |key: &str| {
+            let [before, after] = [before, after].map(|labels| LabelValue::of(labels, self.deployment, key));
+            before != after && after.value.as_ref() == self.resource.labels.get(key)
+        };
+        for (key, _) in self.keys.extract_if(.., |key, _| is_written_again(key)) {
+            let rule = change.rule_of_key.get(key).map(String::as_str);
+            recorder.skip(rule, Reason::Conflict, format!("the present file would write {key} again"));
+        }
+    }
+
+    /// Others may have filled the room that a pruned label left.
+    fn leave_what_does_not_fit(&mut self, recorder: &mut Recorder<'_>) {
+        while matches!(self.action(), Action::SetLabels { after, .. } if after.len() > MAX_LABELS) {
+            let Some(&key) = self.keys.keys().rfind(|key| !self.resource.labels.contains_key(**key)) else { return };
+            self.keys.remove(key);
+            recorder.skip(None, Reason::Conflict, format!("there is no room for {key} among its {MAX_LABELS} labels"));
         }
     }
 
     fn action(&self) -> Action {
-        let mut after = self.labels.clone();
-        for (key, reversal) in &self.keys {
-            match &reversal.was {
-                Some(value) => after.insert(key.clone(), value.clone()),
-                None => after.remove(key),
-            };
+        let Labelled { name, labels, fingerprint } = &self.resource;
+        let mut after = (*labels).clone();
+        for (key, Restoration { was, .. }) in &self.keys {
+            set_label(&mut after, self.deployment, key, was.value.as_deref(), was.origin.as_ref());
         }
-        let (on, fingerprint) = (self.on.clone(), self.fingerprint.clone());
-        Action::SetLabels { on, fingerprint, before: self.labels.clone(), after }
+        Action::SetLabels { on: name.clone(), fingerprint: (*fingerprint).into(), before: (*labels).clone(), after }
     }
 }

@@ -18,7 +18,7 @@ pub struct Reaction {
 impl Reaction {
     pub fn of(cx: &Context<'_>, policy: &Policy, discovered: &Discovered, undone: &[Action]) -> Seen<Self> {
         let mut reaction = Self::default();
-        if cx.config.rules(policy.name).is_empty() {
+        if undone.is_empty() || cx.config.rules(policy.name).is_empty() {
             return Ok(reaction);
         }
         let plan = cx.view.supposing(undone, cx.now, |view| {

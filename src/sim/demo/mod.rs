@@ -1,11 +1,11 @@
 //! The demo: a story played on the simulator, which reaches the real server as real events.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use miette::{IntoDiagnostic, bail};
 use reqwest::Url;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     google::{Sim, Step},
@@ -14,10 +14,10 @@ use super::{
 use crate::{
     config::Config,
     engine::{Detail, Origin, Outcome},
-    intake::{Command, Sweep},
+    intake::{Command, Sweep, Undo},
     model::is_label_mark,
     server::Settings,
-    tools::history::Reader,
+    store::State,
 };
 
 pub const WORLD: &str = include_str!("world.yaml");
@@ -82,22 +82,25 @@ pub async fn play(sim: &Sim, mut show: impl FnMut(Scene<'_>) -> miette::Result<(
     Ok(())
 }
 
-/// A rule that copies too much is swept in until the brake stops it, and is then undone from what the sweep printed.
+/// A rule that copies too much is swept in until the brake stops it, and is then undone.
 async fn play_bad_rule(
     sim: &Sim,
     cloud: &Served,
     number: usize,
     show: &mut impl FnMut(Scene<'_>) -> miette::Result<()>,
 ) -> miette::Result<()> {
-    let engine = |policy: &str| cloud.engine(Config::parse("steward.yaml", policy)?, None);
+    let (store, since) = (Arc::new(State::in_memory()), jiff::Timestamp::now());
+    let engine = |policy: &str| -> miette::Result<_> {
+        Ok(cloud.engine(Config::parse("steward.yaml", policy)?, None)?.with_state(store.clone()))
+    };
     let origin = |cause: &str| Origin { detail: Detail::Notable, ..Origin::message(cause.into()) };
     let (bad_policy, before) = (POLICY.replace("keys: [team, env]", "keys: ['*']"), state(sim));
     let swept = engine(&bad_policy)?.on_command(&Command::Sweep(Sweep::default()), &origin("steward apply")).await;
     let (title, damaged) = ("A bad rule copies every label, until the brake stops it", state(sim));
     show(Scene::Command { number, title, outcome: &swept, before: &before, after: &damaged })?;
 
-    let history = Reader::default().read("the sweep's output", &json!(swept).to_string()).finish();
-    let undone = engine(POLICY)?.undo(history, false, &origin("steward undo")).await;
+    let undo = Command::Undo(Undo { since, until: None, rule: None, policy: None, apply: true, part: None });
+    let undone = engine(POLICY)?.on_command(&undo, &origin("steward undo")).await;
     let (title, after) = ("The rule is corrected, and `steward undo` reverses what it wrote", state(sim));
     show(Scene::Command { number: number + 1, title, outcome: &undone, before: &damaged, after: &after })?;
     if let Some(failure) = swept.failures.iter().chain(&undone.failures).next() {

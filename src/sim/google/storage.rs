@@ -192,8 +192,8 @@ fn check_generation(request: &Request, headers: &HeaderMap, present: Option<&Obj
     }
 }
 
-fn list(request: &Request, bucket: &str, objects: &Bucket, page_size: usize) -> Outcome<BucketReply> {
-    request.allow(&["list-type", "prefix", "start-after", "continuation-token", "max-keys"])?;
+fn list<'a>(request: &Request, bucket: &str, objects: &'a Bucket, page_size: usize) -> Outcome<BucketReply> {
+    request.allow(&["list-type", "prefix", "delimiter", "start-after", "continuation-token", "max-keys"])?;
     if request.parameter("list-type") != Some("2") {
         return Err(request.no_route());
     }
@@ -205,7 +205,17 @@ fn list(request: &Request, bucket: &str, objects: &Bucket, page_size: usize) -> 
         None => request.parameter("start-after").unwrap_or_default().into(),
     };
     let prefix = request.parameter("prefix").unwrap_or_default();
-    let mut matching = objects.iter().filter(|(key, _)| key.starts_with(prefix) && key.as_bytes() > &after[..]);
+    // With a delimiter, all the names that go on past it are one entry: their common prefix.
+    let common_prefix = |key: &'a str| {
+        let delimiter = request.parameter("delimiter").filter(|it| !it.is_empty())?;
+        Some(&key[..prefix.len() + key[prefix.len()..].find(delimiter)? + delimiter.len()])
+    };
+    let under_prefix = objects.range(prefix.to_owned()..).take_while(|(key, _)| key.starts_with(prefix));
+    let entry =
+        |(key, object): (&'a String, &'a Object)| common_prefix(key).map_or((&**key, Some(object)), |it| (it, None));
+    let mut previous = None;
+    let mut matching =
+        under_prefix.map(entry).filter(|(key, _)| key.as_bytes() > &after[..] && previous.replace(*key) != Some(*key));
     let page: Vec<_> = matching.by_ref().take(asked.min(page_size).clamp(1, MAX_KEYS)).collect();
     let next = matching.next().and(page.last()).map(|(key, _)| URL_SAFE.encode(key));
     let next = token.filter(|_| request.repeats_page_token).map(String::from).or(next);
@@ -214,7 +224,12 @@ fn list(request: &Request, bucket: &str, objects: &Bucket, page_size: usize) -> 
     xml.extend(next.as_deref().map(|token| element("NextContinuationToken", token)));
     xml += &element("KeyCount", &page.len().to_string());
     xml += &element("IsTruncated", &next.is_some().to_string());
+    let mut prefixes = String::new();
     for (key, object) in page {
+        let Some(object) = object else {
+            prefixes += &format!("<CommonPrefixes>{}</CommonPrefixes>", element("Prefix", key));
+            continue;
+        };
         let fields = [
             element("Key", key),
             element("Generation", &object.generation.to_string()),
@@ -225,5 +240,5 @@ fn list(request: &Request, bucket: &str, objects: &Bucket, page_size: usize) -> 
         xml += &format!("<Contents>{}</Contents>", fields.concat());
     }
     let namespace = "http://doc.s3.amazonaws.com/2006-03-01";
-    Ok(BucketReply::xml(200, &format!("<ListBucketResult xmlns='{namespace}'>{xml}</ListBucketResult>")))
+    Ok(BucketReply::xml(200, &format!("<ListBucketResult xmlns='{namespace}'>{xml}{prefixes}</ListBucketResult>")))
 }

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     config::{Config, input::PolicyFile},
     engine::{
-        Detail, Engine, Origin, Outcome, Totals,
+        Detail, Engine, Origin, Outcome,
         notify::{Message, Sender},
     },
     intake::{self, Command, Sweep},
@@ -116,8 +116,7 @@ async fn take(step: &Step, sim: &Sim, engine: &Engine, waiting: &mut Vec<Value>)
         for entry in std::mem::take(&mut entries) {
             let Ok(signal) = intake::event(&entry) else { continue };
             let outcome = engine.on_event(&signal).await.map_err(|_| miette!("the project was throttled"))?;
-            let Totals { applied, planned, held, failed, findings, .. } = outcome.totals;
-            if applied + planned + held + failed > outcome.changes.len() || findings > outcome.findings.len() {
+            if outcome.totals.changes() > outcome.changes.len() || outcome.totals.findings > outcome.findings.len() {
                 bail!(
                     "one event led to more changes or findings than its answer lists; use a smaller world or a sweep"
                 );

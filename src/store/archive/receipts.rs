@@ -30,6 +30,11 @@ pub struct Receipt {
     pub findings: usize,
     /// The first few failures and refusals.
     pub problems: Vec<String>,
+    /// How many writes an `undo` left as they are, and the first few with their reasons.
+    #[serde(default)]
+    pub not_undone: usize,
+    #[serde(default)]
+    pub first_not_undone: Vec<String>,
 }
 
 #[derive(Clone)]

@@ -1,4 +1,4 @@
-//! The store's larger objects, which are history: compressed JSON that names its format and is never rewritten.
+//! The store's larger objects: compressed JSON that names its format and is never rewritten.
 
 use std::{
     io::{Read, Write},
@@ -7,15 +7,15 @@ use std::{
 };
 
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, TryStreamExt};
 use jiff::{Span, Timestamp, civil::Date, tz::TimeZone};
-use object_store::{Error, ObjectStore, ObjectStoreExt, memory::InMemory, path::Path};
+use object_store::{Error, ObjectMeta, ObjectStore, ObjectStoreExt, memory::InMemory, path::Path};
 use reqwest::Url;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
     OpenError, Unreachable,
-    objects::{Damage, FORMAT, Found, Objects, decode, encode, warn_of},
+    objects::{CALLS_AT_ONCE, Damage, FORMAT, Found, Objects, decode, encode, warn_of},
     open,
 };
 use crate::model::StoreLocation;
@@ -24,8 +24,6 @@ pub const ENDING: &str = ".json.gz";
 /// Before compression. The result of a project of 100,000 VMs, all with findings, is about half of this.
 const MAX_DOCUMENT_BYTES: u64 = 512 << 20;
 const REQUEST_TIME: Duration = Duration::from_secs(30);
-/// Several days' worth for the largest organization.
-const MAX_EXPIRED_AT_ONCE: usize = 20_000;
 
 #[derive(Serialize, Deserialize)]
 struct Stored<T> {
@@ -89,12 +87,18 @@ impl Documents {
         self.objects.prune(names.map(|name| name.as_str().into()).collect()).await;
     }
 
-    /// For a folder whose names start with a day. A bucket lists the oldest first, so the listing can stop early.
+    pub async fn is_empty(&self, folder: &str) -> Result<bool, Unreachable> {
+        Ok(self.store.list(Some(&folder.into())).try_next().await?.is_none())
+    }
+
+    /// For a folder that has a folder for each day. The caller sets a time limit, and what is left goes the next time.
     pub async fn expire(&self, folder: &str, days: i64) -> Result<(), Unreachable> {
         let first_kept = Path::from(format!("{folder}/{}", days_ago(days)));
-        let listed = self.store.list(Some(&folder.into())).take(MAX_EXPIRED_AT_ONCE).map_ok(|object| object.location);
-        let names: Vec<_> = listed.try_collect().await?;
-        self.objects.prune(names.into_iter().filter(|name| *name < first_kept).collect()).await;
+        let days = self.store.list_with_delimiter(Some(&folder.into())).await?.common_prefixes;
+        for day in days.iter().filter(|day| **day < first_kept) {
+            let delete = async |object: ObjectMeta| self.objects.delete(&object.location).await;
+            self.store.list(Some(day)).err_into().try_for_each_concurrent(CALLS_AT_ONCE, delete).boxed().await?;
+        }
         Ok(())
     }
 }

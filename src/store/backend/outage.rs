@@ -35,7 +35,8 @@ pub async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, Unr
 pub enum Activity {
     ReadingBrakes,
     WritingBrakes,
-    SharingWrites,
+    ReadingJournal,
+    WritingJournal,
 }
 
 /// Logs one line when an outage begins, and one when it ends.

@@ -1,7 +1,10 @@
 //! The running agents, and the delivery of one message to them until it is acknowledged.
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -53,8 +56,9 @@ pub struct Fleet {
     /// The policy that the next agent to start is given.
     rules: Mutex<Rules>,
     pub topic: Option<Arc<Mailbox>>,
-    /// Every agent ever started. The last three that are alive take messages.
+    /// One that has died is dropped, and with it what it had not yet stored.
     agents: Mutex<Vec<Arc<Agent>>>,
+    started: AtomicUsize,
     pub reports: Mutex<Vec<Report>>,
     /// The state store. It can be made so slow that it counts as down.
     pub store: Arc<ThrottledStore<InMemory>>,
@@ -63,24 +67,33 @@ pub struct Fleet {
 impl Fleet {
     pub fn new(network: Arc<Network>, rules: Rules, topic: Option<Arc<Mailbox>>) -> Self {
         let store = Arc::new(ThrottledStore::new(InMemory::new(), ThrottleConfig::default()));
-        Self { store, network, rules: Mutex::new(rules), topic, agents: Mutex::default(), reports: Mutex::default() }
+        Self {
+            store,
+            network,
+            rules: Mutex::new(rules),
+            topic,
+            agents: Mutex::default(),
+            started: AtomicUsize::new(0),
+            reports: Mutex::default(),
+        }
     }
 
     /// One of the agents, started when it is first needed.
     fn any(&self) -> Arc<Agent> {
         let mut agents = self.agents.lock().unwrap();
         let nth = self.network.state().rng.usize(..AGENTS);
-        if let Some(agent) = agents.iter().filter(|agent| !agent.death.is_cancelled()).nth(nth) {
+        agents.retain(|agent| !agent.death.is_cancelled());
+        if let Some(agent) = agents.get(nth) {
             return agent.clone();
         }
-        let (number, death) = (agents.len(), CancellationToken::new());
+        let (number, death) = (self.started.fetch_add(1, Relaxed), CancellationToken::new());
         let rules = *self.rules.lock().unwrap();
         let wire = Arc::new(Wire { network: self.network.clone(), agent: number, rules, death: death.clone() });
         let config = Config::parse("steward.yaml", &rules.file()).unwrap();
         let engine = Engine::new(config, wire, self.topic.clone().map(|topic| topic as Arc<dyn Queue>))
             .with_state(Arc::new(State::on(self.store.clone())));
         agents.push(Arc::new(Agent { number, engine, death }));
-        agents[number].clone()
+        agents[agents.len() - 1].clone()
     }
 
     /// Ends every agent, and its cache with it.
@@ -114,7 +127,7 @@ impl Fleet {
                 match &message {
                     Message::Event(signal) => agent.engine.on_event(signal).await.ok(),
                     Message::Command(command) => {
-                        let command = Command::read(command, self.network.now()).unwrap();
+                        let command = Command::read(command, self.network.now().max(clock::now())).unwrap();
                         Some(agent.engine.on_command(&command, &Origin::message("test".into())).await)
                     }
                     Message::Control(command, sent) => {

@@ -1,15 +1,12 @@
-//! No surprise: with nothing else moving, `apply` makes exactly the changes that `plan` showed, and `undo` takes them back.
+//! No surprise: with nothing else moving, `apply` makes exactly the changes that `plan` showed.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{
-    dump::{entries, items, name_in, resources, schedule_settings, text, texts},
+    dump::{items, resources, text},
     expect_none,
     history::Act,
     rules::{REVERSE_ZONE, Rules},
@@ -23,7 +20,6 @@ use crate::{
     intake::{Command, Sweep},
     sim::google::Sim,
     tests::rig::{Direct, simulator},
-    tools::history::Reader,
 };
 
 /// One seed in this many is used.
@@ -117,48 +113,4 @@ async fn without_races_plan_and_apply_agree() {
     if runs_default_seeds() {
         assert_eq!(agreed, ACTIONS_OF_A_SWEEP.map(String::from).into());
     }
-}
-
-/// Each disk's and snapshot's labels and schedules, and the settings of each schedule in use.
-fn labels_and_schedules(sim: &Sim) -> BTreeMap<String, Value> {
-    let cloud = sim.dump();
-    let describe = |(name, resource): (&String, &Value)| {
-        let settings = |link| (name_in(link), schedule_settings(&cloud["resourcePolicies"][name_in(link)]));
-        let schedules: BTreeMap<_, _> = texts(&resource["resourcePolicies"]).map(settings).collect();
-        let labels: BTreeMap<_, _> = entries(&resource["labels"]).collect();
-        (name.clone(), json!({"labels": labels, "schedules": schedules}))
-    };
-    resources(&cloud, "disks").chain(resources(&cloud, "snapshots")).map(describe).collect()
-}
-
-#[tokio::test(start_paused = true)]
-async fn undo_restores_labels_and_schedules_and_keeps_what_others_did_since() {
-    let mut undone = 0;
-    for seed in seeds(3, STRIDE) {
-        let Scenario { rules, history, .. } = Scenario::new(seed);
-        let sim = simulator(&history.world);
-        for next in &history.moves {
-            if let Act::Step(step) = &next.act {
-                sim.step(step.parse().unwrap()).unwrap();
-            }
-        }
-        sim.settle().await;
-        sweep(&sim, &rules.file(), false).await;
-        let mut expected = labels_and_schedules(&sim);
-
-        let other = Rules::random(&mut Rng::with_seed(seed), true);
-        let applied = sweep(&sim, &Rules { is_wrong: true, ..other }.file(), false).await;
-        for (name, disk) in expected.iter_mut().filter(|(name, _)| name.contains("/disks/")).step_by(2) {
-            sim.step(format!("label_disk: {{disk: {name}, labels: {{later: mine}}}}").parse().unwrap()).unwrap();
-            disk["labels"]["later"] = "mine".into();
-        }
-        // With no rule in the file, nothing is left alone for being written again.
-        let file = "version: 1\nid: main\nmode: enforce\nscope: {organization: 123456789012}";
-        let engine = Engine::new(Config::parse("steward.yaml", file).unwrap(), Arc::new(Direct(sim.clone())), None);
-        let history = Reader::default().read("log", &applied.to_string()).finish();
-        let outcome = engine.undo(history, false, &Origin::message("test".into())).await;
-        undone += outcome.totals.applied;
-        assert_eq!(labels_and_schedules(&sim), expected, "seed {seed}: {:#}", json!(outcome));
-    }
-    assert!(undone > 0 || !runs_default_seeds());
 }

@@ -15,6 +15,7 @@ mod races;
 mod rules;
 mod run;
 mod scenario;
+mod undo;
 mod users;
 mod wire;
 

@@ -1,4 +1,4 @@
-//! The network between the agents and the simulator: slow at random, recorded, and able to kill a writer.
+//! The network between the agents and the simulator: slow at random, recorded, and able to kill a caller.
 
 use std::{
     sync::{Arc, Mutex, MutexGuard},
@@ -48,6 +48,8 @@ pub struct State {
     pub timeline: Vec<String>,
     pub pauses: Vec<TakenPause>,
     pub deaths: usize,
+    /// Whoever makes the calls at these places in the log never hears the answer.
+    pub fatal_calls: Vec<usize>,
     writes: usize,
     ambush: Option<(Cue, oneshot::Sender<()>)>,
 }
@@ -62,6 +64,7 @@ impl Network {
             timeline: Vec::new(),
             pauses: Vec::new(),
             deaths: 0,
+            fatal_calls: Vec::new(),
             writes: 0,
             ambush: None,
         };
@@ -157,7 +160,8 @@ impl Wire {
         let is_fatal = {
             let mut state = network.state();
             state.writes += usize::from(served.is_write);
-            let is_fatal = served.is_write && Some(state.writes) == network.fatal_write;
+            let is_fatal = served.is_write && Some(state.writes) == network.fatal_write
+                || state.fatal_calls.contains(&state.log.len());
             state.deaths += usize::from(is_fatal);
             state.log.push(Exchange { agent: self.agent, rules: self.rules, call: served, sent, before });
             is_fatal

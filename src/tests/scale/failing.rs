@@ -59,8 +59,12 @@ async fn an_operation_that_never_ends_costs_one_resource_and_not_the_delivery() 
     let deployment = Deployment::new(&world, LABELS);
     deployment.fault("{path: /setLabels, names: [bad-1], lasting: true, effect: hang}");
     let outcome = deployment.deliver(&sweep_shop()).await;
-    let failed: Vec<_> =
-        outcome.changes.iter().filter(|it| it.status == Status::Failed).map(|it| it.resource.to_string()).collect();
+    let failed: Vec<_> = outcome
+        .changes
+        .iter()
+        .filter(|it| it.status == Status::Unconfirmed)
+        .map(|it| it.resource.to_string())
+        .collect();
     assert_eq!(failed, ["projects/shop/zones/us-central1-a/disks/bad-1"]);
     assert!(!outcome.wants_retry() && outcome.totals.applied == 31);
 }

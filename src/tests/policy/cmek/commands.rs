@@ -88,7 +88,7 @@ async fn an_earlier_version_is_no_proof_that_an_unanswered_creation_happened() {
 
     rig.fault("{method: POST, path: /cryptoKeyVersions, lasting: true, effect: {status: 503}}");
     let (status, answer) = rotate().await;
-    assert_eq!((status, column(&answer["changes"], "status")), (503, vec!["failed".to_owned()]));
+    assert_eq!((status, column(&answer["changes"], "status")), (503, vec!["unconfirmed".to_owned()]));
 }
 
 #[tokio::test]

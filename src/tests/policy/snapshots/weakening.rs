@@ -1,12 +1,8 @@
 //! A rule that asks for less than before, and the disks that share its schedule.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::{
-    engine::{Detail, Origin},
-    tests::rig::{Rig, column, config, world},
-    tools::history::Reader,
-};
+use crate::tests::rig::{Rig, world};
 
 const STRONG: &str = "schedule: {daily: '03:00'}, retain_days: 90, on_disk_delete: keep";
 const SHORT: &str = "schedule: {daily: '03:00'}, retain_days: 1, on_disk_delete: keep";
@@ -130,28 +126,4 @@ async fn a_move_that_was_cut_short_ends_with_one_schedule_under_either_file() {
         rig.sweep().await;
         assert_eq!(["web-1", "held"].map(|disk| days(&rig, disk)), [[expected]; 2]);
     }
-}
-
-async fn undo(rig: &Rig, rules: &str, log: &Value) -> Value {
-    let history = Reader::default().read("log", &log.to_string()).finish();
-    let origin = Origin { detail: Detail::Notable, ..Origin::message("test".into()) };
-    json!(rig.cloud.engine(config(rules), None).unwrap().undo(history, false, &origin).await)
-}
-
-#[tokio::test]
-async fn undo_restores_an_exempt_disks_retention_and_never_shortens_it() {
-    let mut rig = with_strong_schedule(&world(VMS)).await;
-    rig.redeploy(&file(SHORT)).await;
-    let shortened = rig.sweep().await;
-    assert_eq!(column(&shortened["changes"], "action"), ["patch-schedule"]);
-    rig.step(HOLD);
-    undo(&rig, &file(SHORT), &shortened).await;
-    assert_eq!(days(&rig, "held"), [90], "the file would not patch it again");
-
-    let longer = file(&STRONG.replace("90", "365"));
-    rig.redeploy(&longer).await;
-    let lengthened = rig.sweep().await;
-    let refused = undo(&rig, &file(STRONG), &lengthened).await;
-    assert_eq!(days(&rig, "held"), [365]);
-    assert!(column(&refused["skips"], "message")[0].contains("would weaken the backups of held"), "{refused:#}");
 }

@@ -14,7 +14,9 @@
 - {name: report-stored, fields_of: report, arguments: report --stored --format json --api-endpoint SIM --state gs://ops-state}
 - {name: report-disks, fields_of: report, arguments: report --table disks --group-by team --format json --api-endpoint SIM}
 - {name: plan-held, fields_of: plan, arguments: plan --config wider.yaml --max-deletes 0 --output json --api-endpoint SIM}
-- {name: undo, arguments: undo applied.jsonl --config no-rules.yaml --rule cost --output json --api-endpoint SIM}
+# The release was given a log in place of `--since` and `--state`. Its output is promised all the same.
+- name: undo
+  arguments: undo --since 1h --state gs://ops-state --config no-rules.yaml --rule cost --output json --api-endpoint SIM
 - {name: retire, arguments: retire --config wider.yaml --keep-records --output json --api-endpoint SIM}
 - {name: run-test-notify, fields_of: run, arguments: run test-notify --config wider.yaml --output json --api-endpoint SIM}
 - {name: run-pause, fields_of: run, arguments: run pause --reason upgrade --output json --api-endpoint SIM --state gs://ops-state}

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 const MAX_WRITES: usize = 400_000;
 /// Far more than it takes to recognise a fight.
 const MAX_TIMES: usize = 64;
-pub const HOUR_SECONDS: i64 = 3600;
+const HOUR_SECONDS: i64 = 3600;
 const EXPIRE_EVERY_SECONDS: i64 = 60;
 
 /// Times are Unix seconds.
