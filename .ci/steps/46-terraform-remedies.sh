@@ -33,6 +33,8 @@ quoted() {
   jq -r --arg policy "$1" --argjson n "$2" \
     '.findings[] | select(.code == "terraform-boot-disk" and .policy == $policy).remedy | split("`")[2 * $n - 1]' "$HOME/plan.json"
 }
+# ignored_by POLICY prints the field in its remedy's `ignore_changes = [FIELD]`.
+ignored_by() { quoted "$1" 3 | sort -u | sed -n 's/^ignore_changes = \[\(.*\)\]$/\1/p'; }
 # ignore_changes FIELD,...
 ignore_changes() {
   printf 'resource "google_compute_instance" "vm" {\n  lifecycle {\n    ignore_changes = [%s]\n  }\n}\n' "$1" >"$HOME/team/override.tf"
@@ -46,16 +48,18 @@ expect "the control: labels in initialize_params replace this many VMs" "$replac
 expect "the baseline's settings and a label on the VM replace none" 0 "$(planned delete -var is_hardened=true)"
 expect "and update each in place" 3 "$(planned update -var is_hardened=true)"
 
-labels_field=$(quoted labels 1 | sort -u)
+expect "each remedy begins with the command" "steward terraform-check" "$({ quoted labels 1 && quoted snapshots 1; } | sort -u)"
+
+labels_field=$(ignored_by labels)
 ignore_changes "$labels_field"
 while read -ra words; do
   "${words[@]/KEY=VALUE/team=storefront}" </dev/null
-done < <(quoted labels 3)
+done < <(quoted labels 4)
 expect "the remedy for labels replaces no VM" 0 "$(planned delete)"
 
-ignore_changes "$labels_field, $(quoted snapshots 1 | sort -u)"
+ignore_changes "$labels_field, $(ignored_by snapshots)"
 cat >"$HOME/team/attachment.tf" <<HCL
-resource "$(quoted snapshots 3 | sort -u)" "added" {
+resource "$(quoted snapshots 4 | sort -u)" "added" {
   for_each = toset(["unset", "empty", "listed"])
   disk     = each.key
   name     = google_compute_resource_policy.schedule["added"].name
@@ -68,5 +72,5 @@ find_remedies
 expect "the boot disks have their labels" "" "$(quoted labels 1)"
 
 rm "$HOME/team/override.tf"
-expect "the control: without each remedy's first step, the VMs that set those fields are replaced" 2 "$(planned delete)"
+expect "the control: without each remedy's ignore_changes, the VMs that set those fields are replaced" 2 "$(planned delete)"
 expect_no_stray_request

@@ -12,7 +12,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 use wildmatch::WildMatch;
 
-use crate::model::{Owner, is_reserved_label, is_rfc1035};
+use crate::model::{is_read_by_another_tool, is_reserved_label, is_rfc1035};
 
 /// Reads a type from a YAML scalar through its `FromStr`, and describes it to editors as a string.
 macro_rules! from_text {
@@ -194,9 +194,9 @@ pub struct LabelGlob {
 }
 
 impl LabelGlob {
-    /// A wildcard never reaches a label by which another tool knows what is its own.
+    /// A wildcard never reaches a label by which another tool knows what is its own, or what to delete.
     pub fn matches(&self, key: &str) -> bool {
-        !is_reserved_label(key) && self.pattern.matches(key) && (self.is_exactly(key) || Owner::of_label(key).is_none())
+        !is_reserved_label(key) && self.pattern.matches(key) && (self.is_exactly(key) || !is_read_by_another_tool(key))
     }
 
     pub fn as_str(&self) -> &str {

@@ -50,8 +50,8 @@ pub use names::{
     RingName, ScheduleRef, SubscriptionName, TopicName, ZoneRef, is_number, is_rfc1035,
 };
 pub use owners::{
-    Owner, Role, describes_kubernetes_volume, has_gke_label, is_named_like_autopilot_node, is_named_like_gke_group,
-    is_reserved_label,
+    Owner, Role, ServiceDisks, describes_kubernetes_volume, has_gke_label, is_named_like_autopilot_node,
+    is_named_like_gke_group, is_read_by_another_tool, is_reserved_label,
 };
 pub use plan::{Change, ChangeId, Hold, Plan, PolicyName, Standing};
 pub use read::{Answer, AnswerRef, Read};

@@ -10,8 +10,8 @@ use super::{
 use crate::{
     config::{Check, Config, Kind},
     model::{
-        Absent, DependentRef, FindingCode, Owner, Plan, PolicyName, Pool, PoolRef, Reason, ResourceName, Seen, Track,
-        if_exists,
+        Absent, DependentRef, FindingCode, ManagerRef, Owner, Plan, PolicyName, Pool, PoolRef, Read, Reason,
+        ResourceName, Seen, Target, Track, if_exists,
     },
 };
 
@@ -26,10 +26,12 @@ fn plan<'a>(cx: &Context<'a>, discovered: &Discovered, plan: &mut Plan) {
     let view = cx.view;
     let mut check = |kind: Kind, name: ResourceName, read: &dyn Fn() -> Seen<Ancestry<'a>>| {
         if cx.config.checks.iter().any(|check| check.kind == kind) {
+            let group =
+                if let ResourceName::Target(Target::Manager(group)) = &name { Some(group.clone()) } else { None };
             Recorder::about(plan, PolicyName::Checks, name, |recorder| match if_exists(read())? {
                 Some(ancestry) => {
                     recorder.plan_under(cx.exemption_in_file(PolicyName::Checks, &ancestry)?, |recorder| {
-                        run(cx, ancestry.resource(), recorder);
+                        run(cx, ancestry.resource(), group.as_ref(), recorder);
                         Ok(())
                     })
                 }
@@ -81,7 +83,7 @@ fn snapshot_with_disk<'a>(cx: &Context<'a>, name: &DependentRef) -> Seen<Ancestr
     Ok(Ancestry::of_copy(Subject::dependent(snapshot), disk.as_ref()))
 }
 
-fn run(cx: &Context<'_>, subject: &Subject<'_>, recorder: &mut Recorder<'_>) {
+fn run(cx: &Context<'_>, subject: &Subject<'_>, group: Option<&ManagerRef>, recorder: &mut Recorder<'_>) {
     let mut passed = 0;
     for check in cx.config.checks.iter().filter(|check| check.kind == subject.kind) {
         let rule = Some(check.name.as_str());
@@ -93,10 +95,11 @@ fn run(cx: &Context<'_>, subject: &Subject<'_>, recorder: &mut Recorder<'_>) {
         match result {
             Ok(None) => {}
             Ok(Some(Match::Yes)) => passed += 1,
-            Ok(Some(Match::No)) => match failure(cx, check, subject) {
-                Ok(objection) => recorder.finding(rule, objection),
-                Err(absent) => recorder.absent(rule, &absent),
-            },
+            Ok(Some(Match::No)) => {
+                if let Err(absent) = record_failure(cx, check, subject, group, recorder) {
+                    recorder.absent(rule, &absent);
+                }
+            }
             Ok(Some(Match::Failed(error))) => recorder.finding(rule, Objection::selector_failed(&error)),
             Err(absent) => recorder.absent(rule, &absent),
         }
@@ -104,6 +107,41 @@ fn run(cx: &Context<'_>, subject: &Subject<'_>, recorder: &mut Recorder<'_>) {
     if passed > 0 {
         recorder.skip(None, Reason::Compliant, format!("it passes {passed} of the checks"));
     }
+}
+
+/// A built-in check asks nothing of a service's group, which is not the user's to change.
+fn record_failure(
+    cx: &Context<'_>,
+    check: &Check,
+    subject: &Subject<'_>,
+    group: Option<&ManagerRef>,
+    recorder: &mut Recorder<'_>,
+) -> Seen<()> {
+    let rule = Some(check.name.as_str());
+    let service = match group.filter(|_| !check.is_users).map(|name| service_of_group(cx, name)) {
+        // The check has failed even if the group's members cannot be read.
+        None | Some(Err(Absent::Gone | Absent::Unreadable(_))) => None,
+        Some(service) => service?,
+    };
+    match service {
+        Some(service) => recorder.skip(rule, Reason::OtherOwner, format!("{} runs the group", service.name)),
+        None => recorder.finding(rule, failure(cx, check, subject)?),
+    }
+    Ok(())
+}
+
+/// A group has no labels, but its members have its template's. A sweep takes one from its list of VMs, so that it pays
+/// no read for each group.
+fn service_of_group(cx: &Context<'_>, name: &ManagerRef) -> Seen<Option<&'static Owner>> {
+    let member = if cx.view.peek(&Read::Instances(name.project.clone())).is_ok() {
+        let is_the_group = |it: &ManagerRef| it.location == name.location && it.name() == name.name();
+        let vms = &cx.view.instances(&name.project)?.items;
+        vms.iter().find(|vm| vm.created_by.as_ref().is_some_and(is_the_group)).map(|vm| &**vm)
+    } else {
+        cx.view.managed(name)?.iter().min().map(|vm| cx.view.instance(vm)).transpose()?
+    };
+    let Some((vm, service)) = member.and_then(|vm| Some((vm, Owner::service(&vm.labels)?))) else { return Ok(None) };
+    Ok(cx.is_managed_member(vm)?.then_some(service))
 }
 
 /// The finding for a check that the subject fails, in the words that fit the subject and its owner.

@@ -10,8 +10,8 @@ use super::{
 use crate::{
     config::Mode,
     model::{
-        Attachment, ClusterRef, FindingCode, GroupRef, Instance, Labels, Owner, ProjectId, Reason, Role, Seen,
-        if_exists, is_named_like_autopilot_node,
+        Attachment, ClusterRef, Disk, FindingCode, GroupRef, Instance, Labels, Owner, ProjectId, Reason, Role, Seen,
+        ServiceDisks, if_exists, is_named_like_autopilot_node,
     },
 };
 
@@ -107,26 +107,39 @@ pub fn cluster_named_in(project: &ProjectId, labels: &Labels) -> Option<ClusterR
     ClusterRef::new(project.clone(), location, name).ok()
 }
 
-/// Whether the disk was made with the VM, from the same pattern.
-fn came_with(vm: &Instance, attachment: &Attachment) -> bool {
-    attachment.auto_delete || attachment.boot && vm.is_gke_node()
+/// Whether the disk was made with the VM, from the same pattern, or by the service that runs the VM.
+fn came_with(disk: &Disk, vm: &Instance, attachment: &Attachment) -> bool {
+    attachment.auto_delete
+        || attachment.boot && vm.is_gke_node()
+        || scratch_of(disk).is_some_and(|(service, _)| service.marks(&vm.labels))
+}
+
+/// The service that keeps a job's state on the disk, and the kind of VM with which it is thrown away.
+fn scratch_of(disk: &Disk) -> Option<(&'static Owner, &'static str)> {
+    let service = Owner::service_of_disk(&disk.labels)?;
+    let Role::RunsVms { vm, disks: ServiceDisks::MarkedScratch } = service.role else { return None };
+    Some((service, vm))
 }
 
 impl DiskInUse<'_> {
     /// The tool that has the disk itself in its state. A disk that a cluster made only inherits the cluster's labels.
     pub fn declarer(&self) -> Option<&'static Owner> {
         let is_a_services = |&(vm, attachment): &(&Instance, &Attachment)| {
-            came_with(vm, attachment) && Owner::service(&vm.labels).is_some()
+            came_with(self.disk, vm, attachment) && Owner::service(&vm.labels).is_some()
         };
         let inherits = self.disk.made_by_kubernetes || self.users.iter().any(is_a_services);
-        Owner::declarer(&self.disk.labels).filter(|_| !inherits)
+        Owner::declarer_of_disk(&self.disk.labels).filter(|_| !inherits)
     }
 
     /// The kind of VM with which the disk is thrown away, if it is not worth a snapshot.
     pub fn discarded_with(&self, cx: &Context<'_>) -> Seen<Option<&'static str>> {
-        for (vm, attachment) in self.users.iter().filter(|(vm, attachment)| came_with(vm, attachment)) {
-            if let Some(Role::RunsVms { vm: kind, keeps_data_disks }) = cx.runner_of(vm)?.map(|it| &it.owner.role)
-                && (attachment.boot || !keeps_data_disks)
+        // A scratch disk is detached while it moves between workers.
+        if let Some((_, kind)) = scratch_of(self.disk).filter(|_| self.disk.users.is_empty()) {
+            return Ok(Some(kind));
+        }
+        for (vm, attachment) in self.users.iter().filter(|(vm, attachment)| came_with(self.disk, vm, attachment)) {
+            if let Some(Role::RunsVms { vm: kind, disks }) = cx.runner_of(vm)?.map(|it| &it.owner.role)
+                && (attachment.boot || *disks != ServiceDisks::MarkedUserData)
             {
                 return Ok(Some(kind));
             }
@@ -140,7 +153,7 @@ impl DiskInUse<'_> {
             return Ok(Some(Ownership::of(&Owner::KUBERNETES)));
         }
         for (vm, attachment) in
-            self.users.iter().filter(|(vm, attachment)| attachment.boot || came_with(vm, attachment))
+            self.users.iter().filter(|(vm, attachment)| attachment.boot || came_with(self.disk, vm, attachment))
         {
             let declarer = Owner::declarer(&vm.labels).filter(|_| attachment.boot).map(Ownership::of);
             if let Some(maker) = cx.maker_of(vm)?.or(declarer) {

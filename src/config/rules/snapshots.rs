@@ -54,7 +54,7 @@ pub struct SnapshotRule {
     /// Detach the schedule from an attached disk that stops matching.
     #[serde(default)]
     pub detach: bool,
-    /// Also cover the disks that are deleted with the VMs of managed groups, GKE, Dataproc, Dataflow and Workbench.
+    /// Also cover the disks that are deleted with the VMs of managed groups and of services such as GKE and Dataflow.
     #[serde(default)]
     pub managed_groups: bool,
     /// `enforce` also writes to what Terraform, Pulumi, Config Connector or Crossplane made, which can make them

@@ -1,6 +1,6 @@
 //! What other owners and report mode keep Steward from writing.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::tests::rig::{CMEK, DNS, KEY, LABELS, Rig, SNAPSHOTS, ZONE, column, world};
 
@@ -211,4 +211,24 @@ async fn a_disk_whose_vm_is_deleted_between_the_two_reads_is_planned_as_detached
     rig.fault("{path: /instances/web, effect: {before: {delete_vm: web}}}");
     let (status, _) = rig.event(&rig.entry("label_disk: {disk: web, labels: {a: b}}")).await;
     assert_eq!((status, rig.schedules("web").len()), (200, 1));
+}
+
+#[tokio::test]
+async fn only_the_users_own_checks_judge_a_services_group() {
+    let forged = "metadata: {created-by: projects/1/zones/us-central1-a/instanceGroupManagers/api}";
+    let shop = format!(
+        "vms: [{{name: a-forger, labels: {{goog-dataflow-job-id: j1}}, {forged}}}], \
+         groups: [{{name: api, size: 1}}, {{name: flow, size: 2, template: {{labels: {{goog-dataflow-job-id: j1}}}}}}]"
+    );
+    let own = "{name: own, kind: instance-group, assert: 'name != \"flow\"', message: m, remedy: r}";
+    let groups = ["api", "flow"].map(|name| format!("{ZONE}/instanceGroupManagers/{name}"));
+    let rig = Rig::new(&world(&shop), &format!("checks: [{{use: baseline}}, {own}]")).await;
+    let on_groups = |answer: Value| -> Vec<_> {
+        let found = column(&answer["findings"], "resource").into_iter().zip(column(&answer["findings"], "rule"));
+        found.filter(|(resource, _)| groups.contains(resource)).collect()
+    };
+    let expected = [(groups[0].clone(), "group-autohealing".to_owned()), (groups[1].clone(), "own".to_owned())];
+    assert_eq!(on_groups(rig.sweep().await), expected);
+    rig.assert_no_call(|call| call.path.contains("listManagedInstances"));
+    assert_eq!(on_groups(rig.run(json!({"command": "reconcile", "targets": groups})).await), expected);
 }

@@ -180,3 +180,28 @@ async fn a_declared_cluster_or_pool_is_not_changed_by_hand() {
         assert_has(remedy(&plan, resource, what), "in Terraform, and only as an update in place");
     }
 }
+
+#[tokio::test]
+async fn terraforms_holds_are_lifted_by_asking_terraform() {
+    for mark in ["goog-terraform-provisioned", "ghpc_module"] {
+        let shop = format!(
+            "vms: [{{name: web, labels: {{team: a, {mark}: x}}}}], disks: [{{name: data, labels: {{{mark}: x}}}}]"
+        );
+        let plan = Rig::new(&world(&shop), &[LABELS, SNAPSHOTS].concat()).await.plan().await;
+        for (disk, rule) in [("disks/web", "cost"), ("disks/web", "daily"), ("disks/data", "daily")] {
+            let remedy = remedy(&plan, disk, rule);
+            assert!(remedy.starts_with("Run `steward terraform-check`"), "{remedy}");
+            assert_has(remedy, "`safe_to_write`");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_services_disk_is_given_a_key_through_the_service() {
+    let shop = "vms: [{name: node, labels: {slurm_cluster_name: cfd, slurm_instance_role: compute, ghpc_module: x}}, \
+                {name: harness, labels: {goog-dataflow-job-id: j1}, \
+                disks: [{}, {name: state, auto_delete: false, labels: {goog-dataflow-job-id: j1}}]}]";
+    let plan = Rig::new(&world(shop), CMEK).await.plan().await;
+    assert_has(remedy(&plan, "disks/node", "not-cmek"), "the nodeset of node in the Slurm cluster cfd");
+    assert_has(remedy(&plan, "disks/state", "not-cmek"), "the Dataflow job j1 of shop");
+}
