@@ -96,19 +96,19 @@ fn table(head: &str, rows: impl ExactSizeIterator<Item = String>) -> Vec<String>
 }
 
 /// The first items of a list.
-struct Fitted {
-    items: Vec<String>,
+pub struct Fitted {
+    pub items: Vec<String>,
     left_out: usize,
 }
 
 impl Fitted {
-    fn note(&self, noun: &str) -> Option<String> {
+    pub fn note(&self, noun: &str) -> Option<String> {
         let left_out = count(self.left_out, &format!("more {noun}"));
         (self.left_out > 0).then(|| format!("Left out to fit a comment: {left_out}. `--output text` shows everything."))
     }
 }
 
-fn fit(items: impl Iterator<Item = String>, total: usize, max_bytes: usize) -> Fitted {
+pub fn fit(items: impl Iterator<Item = String>, total: usize, max_bytes: usize) -> Fitted {
     let mut bytes = 0;
     let fits = |item: &String| {
         bytes += item.len() + 1;
@@ -124,15 +124,19 @@ fn text(lines: impl IntoIterator<Item = String>) -> String {
     lines.join("\n")
 }
 
-/// The fence is longer than any run of backticks inside, so nothing inside can close it.
 fn fenced(text: &str) -> String {
+    fenced_as("text", text)
+}
+
+/// The fence is longer than any run of backticks inside, so nothing inside can close it.
+pub fn fenced_as(language: &str, text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}text\n{text}\n{fence}")
+    format!("{fence}{language}\n{text}\n{fence}")
 }
 
 /// Code in a table's cell, which a backtick or a bar would end.
-fn code(text: &str) -> String {
+pub fn code(text: &str) -> String {
     format!("`{}`", clip(&plain(text), MAX_LINE_CHARACTERS).replace('`', "\\u{60}").replace('|', "\\u{7c}"))
 }
 

@@ -20,6 +20,7 @@ mod send;
 mod serve;
 #[cfg(feature = "sim")]
 mod sim;
+mod terraform_check;
 #[cfg(feature = "sim")]
 mod test;
 mod undo;
@@ -76,6 +77,8 @@ enum Cli {
     Run(run::Args),
     /// List what is still on each version of a key, before you disable one
     KeyStatus(key_status::Args),
+    /// Ask Terraform what its next plan would do after Steward has labelled its disks or attached schedules
+    TerraformCheck(terraform_check::Args),
     /// Write a commented starter policy file in report mode
     Init(init::Args),
     /// Check a policy file for mistakes
@@ -136,6 +139,7 @@ fn run(cli: Cli) -> miette::Result<ExitCode> {
             Cli::Send(args) => send::run(args).await,
             Cli::Run(args) => run::run(args).await,
             Cli::KeyStatus(args) => key_status::run(args).await,
+            Cli::TerraformCheck(args) => terraform_check::run(args).await,
             Cli::Init(args) => init::run(args),
             Cli::Validate(args) => validate::run(&args),
             #[cfg(feature = "sim")]

@@ -7,3 +7,4 @@ pub mod init;
 pub mod key_status;
 pub mod report;
 pub mod review;
+pub mod terraform_check;

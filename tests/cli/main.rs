@@ -26,6 +26,7 @@ mod scenario;
 mod serve;
 mod state;
 mod stored;
+mod terraform_check;
 mod undo;
 mod validate;
 

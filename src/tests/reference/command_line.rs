@@ -28,7 +28,7 @@ pub fn page() -> Vec<String> {
         "Flags follow the command, and a flag overrides its environment variable.".into(),
         table(["Command", "Does"], subcommands(&root).map(entry)),
         "The exit code is 0 for success, 1 for a failure and 2 for a mistake in the flags. It is 3 when `plan --check` finds\n\
-         drift or `doctor` finds a gap."
+         drift, `doctor` finds a gap or `terraform-check` finds that something would be replaced."
             .into(),
         "## Shared flags".into(),
         table(HEADING, shared.clone()),
