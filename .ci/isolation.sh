@@ -42,6 +42,13 @@ install_cloud_tools() {
   fi
 }
 
+# Installs the last provider in which a boot disk's labels force a replacement, and names its folder in OLD_PLUGINS.
+install_old_provider() {
+  OLD_PLUGINS=$(dirname "$TOOLS")/provider-7.2/plugins
+  [[ -d $OLD_PLUGINS ]] ||
+    micromamba create -y -q --no-deps -p "$(dirname "$OLD_PLUGINS")" -c conda-forge terraform-provider-google=7.2.0
+}
+
 # isolate [NAME=VALUE...] COMMAND...
 # The command gets a scratch folder as HOME, with `steward` on its PATH.
 isolate() {

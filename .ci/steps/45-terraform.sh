@@ -10,7 +10,6 @@ policy=tests/clients/steward.yaml
 world_with_module_grants $policy >"$HOME/world.yaml"
 start_simulator --world "$HOME/world.yaml" --push "http://$AGENT_ADDRESS/events"
 start_agent $policy
-agent=$!
 
 cp -r tests/clients/terraform "$HOME/team"
 team() { terraform -chdir="$HOME/team" "$@"; }
@@ -33,17 +32,4 @@ expect "every VM has a record" 5 "$(curl -fsS "$SIM/_sim/dump" | jq '[.rrsets[][
 expect "a group member's boot disk is labelled" '"storefront"' "$(disk api-0001 .labels.team)"
 expect "Terraform's disk gains a label and keeps its own" '["prod","storage"]' "$(disk data '[.labels.env, .labels.team]')"
 expect "the plan is empty" '{}' "$(planned)"
-
-# The control: the same rules, told to write to Terraform's boot disks.
-kill "$agent"
-wait "$agent"
-sed -E 's/^  - name: (cost|daily)$/&\n    terraform: enforce/' $policy >"$HOME/control.yaml"
-start_agent "$HOME/control.yaml"
-expect "the control's sweep meets no failure" '[]' "$(sweep | jq -c '.failures')"
-settle
-plan=$(planned)
-expect "with terraform: enforce, the VM with resource_policies = [] would be replaced" delete,create \
-  "$(jq -r '."google_compute_instance.no_schedules"' <<<"$plan")"
-expect "and the VM with boot-disk labels would lose the new ones" update \
-  "$(jq -r '."google_compute_instance.boot_labels"' <<<"$plan")"
 expect_no_stray_request

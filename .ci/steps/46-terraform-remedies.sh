@@ -6,10 +6,9 @@ source .ci/isolation.sh
 
 if ! is_isolated; then
   install_cloud_tools
-  old=$(dirname "$TOOLS")/provider-7.2
-  [[ -d $old/plugins ]] || micromamba create -y -q --no-deps -p "$old" -c conda-forge terraform-provider-google=7.2.0
+  install_old_provider
   find_steward
-  (isolate bash .ci/steps/46-terraform-remedies.sh "$old/plugins" 3)
+  (isolate bash .ci/steps/46-terraform-remedies.sh "$OLD_PLUGINS" 3)
   isolate bash .ci/steps/46-terraform-remedies.sh "$TOOLS/plugins" 0
   exit
 fi

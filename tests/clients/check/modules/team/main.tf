@@ -1,0 +1,5 @@
+module "vm" {
+  source   = "../vm"
+  for_each = toset(["nested"])
+  name     = each.key
+}
