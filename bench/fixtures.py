@@ -4,7 +4,13 @@ from typing import Any
 
 Json = Any
 
-HEAD = {"version": 1, "id": "bench", "mode": "enforce", "scope": {"organization": 123456789012}}
+HEAD = {
+    "version": 1,
+    "id": "bench",
+    "mode": "enforce",
+    "scope": {"organization": 123456789012},
+    "safe_to_write": 'maker == "unknown"',
+}
 BUCKET = "bench-state"
 UNLIMITED = {"limits": {"reads_per_minute": 10_000_000, "writes_per_minute": 10_000_000}}
 LABELS = {"labels": [{"name": "cost", "keys": ["team", "env"], "disks": "all"}]}

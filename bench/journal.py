@@ -6,6 +6,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from itertools import product
 from statistics import median
 
 from fixtures import BUCKET, DNS, HEAD, HUB, LABELS, SNAPSHOTS, UNLIMITED, VM, Json, team_ids, teams
@@ -17,9 +18,11 @@ STORE_DELAY_MS = 500
 
 def journal_calls(options: Options) -> Table:
     """The calls to the store that an event waits for, alone and 64 at a time."""
-    table = Table(["Events at a time", "Calls to the store waited for", "Objects for each event"])
-    rules = {**LABELS, **SNAPSHOTS, **DNS, **UNLIMITED}
-    for at_once, count in [(1, options.scaled(10)), (64, options.scaled(640))]:
+    table = Table(["Calls for", "Events at a time", "Calls waited for", "Objects an event", "Lists an event"])
+    for has_makers, (at_once, count) in product([False, True], [(1, options.scaled(10)), (64, options.scaled(640))]):
+        rules: Json = {**LABELS, **SNAPSHOTS, **DNS, **UNLIMITED}
+        if not has_makers:
+            rules |= {policy: [{**rules[policy][0], "terraform": "enforce"}] for policy in ["labels", "snapshots"]}
         with (
             Simulator(options, [teams(16), HUB], operation_ms=0) as simulator,
             Agent(simulator, rules, in_bucket=True) as agent,
@@ -29,13 +32,21 @@ def journal_calls(options: Options) -> Table:
             for of_project in by_project:
                 agent.handle(of_project.pop())
             entries = [entry for same_number in zip(*by_project, strict=True) for entry in same_number][:count]
+            if not has_makers:
+                entries = [as_update(entry) for entry in entries]
             delay = {"api": "storage", "lasting": True, "effect": {"delay_ms": STORE_DELAY_MS}}
             simulator.control("POST", "fault", delay)
             simulator.control("DELETE", "counts")
             waits = list(pool.map(lambda entry: milliseconds_for(agent, entry), entries))
-            objects = simulator.control("GET", "counts")["by_permission"]["storage.objects.create"]
-        table.add(at_once, median(waits) / STORE_DELAY_MS, objects / count)
+            calls = simulator.control("GET", "counts")["by_permission"]
+        objects, lists = (calls.get(f"storage.objects.{verb}", 0) / count for verb in ["create", "list"])
+        table.add("journal and makers" if has_makers else "journal", at_once, median(waits) / STORE_DELAY_MS, objects, lists)
     return table
+
+
+def as_update(entry: Json) -> Json:
+    """An entry that leads to the same writes, and says nothing of who made the VM."""
+    return {**entry, "protoPayload": {**entry["protoPayload"], "methodName": "v1.compute.instances.update"}}
 
 
 def milliseconds_for(agent: Agent, entry: Json) -> float:

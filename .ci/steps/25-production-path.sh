@@ -26,7 +26,8 @@ start metadata http://127.0.0.1:8090 socat TCP-LISTEN:8090,bind=127.0.0.1,fork,r
 CURL_CA_BUNDLE=$HOME/certificate.pem start tls "https://${hosts[0]}/_sim/" socat -r "$HOME/requests" \
   "OPENSSL-LISTEN:443,bind=127.0.0.1,fork,reuseaddr,verify=0,cert=$HOME/certificate.pem,key=$HOME/key.pem" "TCP:$SIM_ADDRESS"
 curl -fsS -o /dev/null "$SIM/_sim/step" -d '{"create_vm": {"name": "web", "labels": {"team": "a"}}}'
-export GCE_METADATA_HOST=127.0.0.1:8090 STEWARD_CONFIG=tests/clients/steward.yaml STEWARD_STATE=$HOME/state
+{ cat tests/clients/steward.yaml && echo "safe_to_write: maker == 'unknown'"; } >"$HOME/steward.yaml"
+export GCE_METADATA_HOST=127.0.0.1:8090 STEWARD_CONFIG=$HOME/steward.yaml STEWARD_STATE=$HOME/state
 
 untrusted=$(steward plan --output json projects/shop/zones/us-central1-a/instances/web || true)
 expect "a certificate that nobody vouches for is refused" true "$(jq '.failures[0].message | test("certificate")' <<<"$untrusted")"

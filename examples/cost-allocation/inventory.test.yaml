@@ -5,9 +5,8 @@ policy: steward.yaml
 # Made-up resources, in the form that `gcloud compute instances list --format=json` and `disks list` print.
 inventory: [instances.json, disks.json]
 
-# With no steps, the closing plan is the whole test. The policy is in report mode, so the change is held.
+# With no steps, the closing plan is the whole test. An inventory does not say who made a VM, so the boot disk is held.
 end:
-  changes:
-    - {action: set-labels, resource: disks/web, status: held, after: {team: web, cost-center: cc-100}}
   findings:
+    - {code: maker-unknown, resource: disks/web}
     - {code: check-failed, rule: vms-have-a-cost-center, resource: instances/jump}

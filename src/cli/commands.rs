@@ -59,6 +59,9 @@ pub enum Which {
         /// Each target is a disk, a snapshot, a VM with all its disks, projects/P or folders/N
         #[arg(required = true, value_name = "TARGET")]
         targets: Vec<Target>,
+        /// Also move disks whose maker is unknown; if one is Terraform's, its next apply replaces the disk
+        #[arg(long)]
+        include_unknown: bool,
     },
     /// Stop every write, on every instance, within 15 seconds
     Pause {
@@ -135,7 +138,9 @@ impl Which {
                 let before = before.unwrap_or(now - jiff::SignedDuration::from_secs(60));
                 Command::RotateKey(RotateKey { key, before, dry_run })
             }
-            Which::MigrateKey { targets } => Command::MigrateKey(MigrateKey { targets, dry_run, part: None }),
+            Which::MigrateKey { targets, include_unknown } => {
+                Command::MigrateKey(MigrateKey { targets, include_unknown, dry_run, part: None })
+            }
             Which::Pause { reason } => Command::Pause(PauseWrites { reason, dry_run }),
             Which::Resume => Command::Resume(Resume { dry_run }),
             Which::Undo(Undoing { since, until, rule, policy, apply }) => {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     engine::word,
-    model::{Target, text::plain},
+    model::{Provenance, Target, text::plain},
     policy::Evaluation,
     tools::explain::{AboutRule, Explanation, Said, explain},
 };
@@ -64,6 +64,9 @@ fn text(Explanation { scope, controls, resources, related, failures, .. }: &Expl
     }
     for about in resources {
         lines.extend([String::new(), style(&about.resource).bold().to_string()]);
+        lines.extend(about.provenance.iter().map(|Provenance { maker, creator }| {
+            format!("  maker: {maker}, creator: {}", plain(creator.as_deref().unwrap_or("unknown")))
+        }));
         lines.extend(said(&about.said));
         if about.policies.is_empty() && about.said.is_empty() {
             lines.push("  No rule is about this resource itself.".into());

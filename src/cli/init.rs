@@ -6,14 +6,13 @@ use std::{
     process::ExitCode,
 };
 
-use console::style;
 use miette::{IntoDiagnostic, WrapErr, bail};
 
 use super::{options::ConfigFile, output::print, questions};
 use crate::{
     config::{Config, KeyTemplate, LabelGlob, Name},
     model::{Number, ProjectId, ZoneRef},
-    tools::init::{Answers, Provider, checked, new_id},
+    tools::init::{Answers, Terraform, checked, new_id},
 };
 
 #[derive(clap::Args)]
@@ -50,9 +49,9 @@ struct AnswerFlags {
     /// The Cloud KMS key that disks should use; its name may contain {region} and {project} [default: no CMEK rule]
     #[arg(long, value_name = "KEY", value_parser = checked::<KeyTemplate>)]
     kms_key: Option<String>,
-    /// The oldest Terraform google provider that manages any VM in scope: a version such as 6.12, `none` or `unknown`. Say `unknown` if Pulumi, Config Connector or Crossplane manages one
+    /// Say `none` if neither Terraform nor a tool like it made any VM in scope, so that older VMs' boot disks are written; `unknown` or a provider's version keeps them held
     #[arg(long, value_name = "VERSION", default_value = "unknown")]
-    terraform: Provider,
+    terraform: Terraform,
 }
 
 impl From<AnswerFlags> for Answers {
@@ -76,7 +75,7 @@ pub fn run(Args { file, force, answers }: Args) -> miette::Result<ExitCode> {
         questions::ask(&mut answers).into_diagnostic()?;
     }
     let text = answers.starter().into_diagnostic()?;
-    Config::parse(&name, &text)?;
+    let config = Config::parse(&name, &text)?;
     if name == "-" {
         return print(text.trim_end()).map(|()| ExitCode::SUCCESS);
     }
@@ -88,8 +87,7 @@ pub fn run(Args { file, force, answers }: Args) -> miette::Result<ExitCode> {
     if let Some(old) = replaced.map(|config| config.id).filter(|id| *id != answers.id) {
         eprintln!("The replaced file had the id {old}. To keep its schedules, records and pause, write `id: {old}`.");
     }
-    eprintln!("{}", style("Before you leave report mode:").for_stderr().yellow().bold());
-    answers.terraform.cautions().iter().for_each(|line| eprintln!("  {line}"));
+    config.note_on_unknown_makers().iter().for_each(|note| eprintln!("{note}"));
     let flag = if name == "steward.yaml" { String::new() } else { format!(" --config {name}") };
     print(format_args!(
         "Wrote {name} in report mode, so Steward writes nothing yet. Edit it, then:\n  \

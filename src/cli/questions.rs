@@ -30,8 +30,7 @@ pub fn ask(answers: &mut Answers) -> Result<()> {
     answers.kms_key = question(prompt, answers.kms_key.clone().or(Some(NONE.into())), |text| {
         (text != NONE).then(|| checked::<KeyTemplate>(text)).transpose()
     })?;
-    eprintln!("If Pulumi, Config Connector or Crossplane manages any of these VMs, answer `unknown` next.");
-    let prompt = "What is the oldest Terraform google provider that manages any of these VMs (6.12, none, unknown)?";
+    let prompt = "Did Terraform, Pulumi, Config Connector or Crossplane make any of these VMs (yes, none, unknown)?";
     answers.terraform = question(prompt, Some(answers.terraform.to_string()), parsed)?;
     Ok(())
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     engine::{Outcome, Projects, Record, Status, ToApprove, Totals, notify::Notification},
     model::{
-        Failure, Finding, Hold, PolicyName, ProjectId, Skip,
+        Failure, Finding, Hold, PolicyName, ProjectId, Skip, UNKNOWN_IS_SAFE,
         text::{count, plain},
     },
 };
@@ -115,6 +115,13 @@ pub fn remarks(outcome: &Outcome) -> Vec<String> {
     text.extend(outcome.projects.as_ref().map(projects));
     text.extend(outcome.notes.iter().map(|note| format!("Nothing matched: {}.", plain(note))));
     text.extend(outcome.store_outage.iter().map(|why| format!("The state store cannot be used: {}.", plain(why))));
+    if outcome.totals.maker_unknown > 0 {
+        text.push(format!(
+            "Held, because Steward did not see who made their VMs: {}. If Terraform made none of them, add this to \
+             the policy file:\n  {UNKNOWN_IS_SAFE}",
+            count(outcome.totals.maker_unknown, "boot disk")
+        ));
+    }
     if !outcome.left.later.is_empty() {
         text.push(format!("In transit, and worth another look: {}.", count(outcome.left.later.len(), "resource")));
     }

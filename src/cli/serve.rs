@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     cloud::pubsub::{Queue, Topic},
-    config::{Config, Destination, Mode},
+    config::{Config, Destination},
     engine::notify,
     model::{StoreLocation, SubscriptionName, TopicName},
     server::{self, GOOGLE_KEYS, Route, Settings, Verifier},
@@ -114,15 +114,13 @@ impl Args {
     }
 }
 
-/// An agent must not write where nobody could pause it.
+/// Even in report mode an agent keeps makers there, and would have every new VM's event delivered again.
 async fn check_folder_store(connection: &Connection, config: &Config) -> miette::Result<()> {
     let store @ StoreLocation::Folder(_) = &connection.store(config) else { return Ok(()) };
     if on_cloud_run() {
         tracing::warn!(%store, "the state is in a folder, which other instances share only if it is a mounted volume");
     }
-    if config.mode == Mode::Enforce
-        && let Err(error) = probe(store, config.id.as_str(), None).await
-    {
+    if let Err(error) = probe(store, config.id.as_str(), None).await {
         bail!(help = "Name a bucket or another folder with `state` in the policy file.", "cannot use {store}: {error}");
     }
     Ok(())

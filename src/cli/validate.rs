@@ -9,7 +9,7 @@ use super::{
     output::{print, print_json},
 };
 use crate::{
-    config::{Mode, Problems, input::PolicyFile},
+    config::{Config, Mode, Problems, input::PolicyFile},
     model::{PolicyName, text::count},
 };
 
@@ -30,7 +30,8 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let warnings = config.as_ref().map(|config| config.warnings(jiff::Timestamp::now())).unwrap_or_default();
     if args.output.output == Format::Json {
         let errors = config.as_ref().err().map_or(&[][..], |problems| &problems.list);
-        print_json(&json!({"valid": config.is_ok(), "errors": errors, "warnings": warnings}))?;
+        let notes = Vec::from_iter(config.as_ref().ok().and_then(Config::note_on_unknown_makers));
+        print_json(&json!({"valid": config.is_ok(), "errors": errors, "warnings": warnings, "notes": notes}))?;
         return Ok(if config.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE });
     }
     let config = config?;
@@ -41,5 +42,6 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
     let (checks, exemptions) = (count(config.checks.len(), "check"), count(config.exemptions.len(), "exemption"));
     let mode = if config.mode == Mode::Enforce { "enforce, so it writes" } else { "report, so it writes nothing" };
     print(format_args!("{name} is valid: {rules}, {checks}, {exemptions}. Its mode is {mode}."))?;
+    config.note_on_unknown_makers().map(print).transpose()?;
     Ok(ExitCode::SUCCESS)
 }

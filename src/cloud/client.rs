@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use super::{Call, Needs, SharedReads, Transport, errors, limits::Limits, transport::Purpose};
-use crate::model::{Failure, FailureKind, Hold, ProjectId};
+use crate::model::{Failure, FailureKind, Hold, ProjectId, ProjectMakers};
 
 const MAX_RETRIES: usize = 6;
 /// A read that hangs takes a minute to fail, and is not worth many more.
@@ -26,7 +26,14 @@ pub trait WriteGate: Send + Sync {
     fn hold(&self) -> BoxFuture<'_, Option<Hold>>;
 }
 
+/// Where the makers of VMs and disks are kept, since Google does not keep them.
+pub trait MakerSource: Send + Sync {
+    /// Those of one id, or of the whole project.
+    fn read<'a>(&'a self, project: &'a ProjectId, id: Option<u64>) -> BoxFuture<'a, Result<ProjectMakers, Failure>>;
+}
+
 pub struct Cloud {
+    makers: Option<Arc<dyn MakerSource>>,
     gate: Option<Arc<dyn WriteGate>>,
     transport: Arc<dyn Transport>,
     limits: Limits,
@@ -47,6 +54,7 @@ impl Cloud {
     pub fn new(transport: Arc<dyn Transport>, reads_per_minute: NonZeroU32, writes_per_minute: NonZeroU32) -> Self {
         let meter = opentelemetry::global::meter("steward");
         Self {
+            makers: None,
             gate: None,
             transport,
             limits: Limits::new(reads_per_minute, writes_per_minute),
@@ -68,6 +76,17 @@ impl Cloud {
 
     pub fn gated_by(self, gate: Arc<dyn WriteGate>) -> Self {
         Self { gate: Some(gate), ..self }
+    }
+
+    pub fn knowing(self, makers: Arc<dyn MakerSource>) -> Self {
+        Self { makers: Some(makers), ..self }
+    }
+
+    pub(super) async fn makers(&self, project: &ProjectId, id: Option<u64>) -> Result<ProjectMakers, Failure> {
+        match &self.makers {
+            Some(makers) => makers.read(project, id).await,
+            None => Ok(ProjectMakers::default()),
+        }
     }
 
     async fn pass_gate(&self, call: &Call) -> Result<(), Failure> {

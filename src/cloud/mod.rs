@@ -23,7 +23,7 @@ mod transport;
 use std::sync::Arc;
 
 pub use cache::{Cache, Freshness, next_step};
-pub use client::{Cloud, WriteGate};
+pub use client::{Cloud, MakerSource, WriteGate};
 pub use compute::Needs;
 pub use dns::fits_one_change;
 pub use http::{Http, SetupError, client_builder, default_credentials};
@@ -88,6 +88,10 @@ impl Cloud {
             Read::Metadata(project) => wrap(self.project_metadata(project).await, Answer::Metadata),
             Read::Disk(name) => wrap(self.get_compute(name).await, Answer::Disk),
             Read::Disks(project) => list(self.aggregated(Disks, project).await, Answer::Disks),
+            Read::MakerRecords(project, id) => {
+                Ok(Answer::MakerRecords(self.makers(project, Some(*id)).await?.of(*id).clone()))
+            }
+            Read::ProjectMakers(project) => list(self.makers(project, None).await, Answer::ProjectMakers),
             Read::Dependent(name) => wrap(self.get_compute(name).await, Answer::Dependent),
             Read::Dependents(kind, project, location) => {
                 list(self.dependents(*kind, project, location).await, Answer::Dependents)

@@ -64,6 +64,12 @@ fn selectors(config: &Config) -> impl Iterator<Item = (&Selector, &[Kind])> {
         all.map(|selector| (selector, std::slice::from_ref(&check.kind)))
     });
     let exemptions = config.exemptions.iter().map(|exemption| (Some(&exemption.when), &ALL[..]));
-    let all = labels.chain(dns).chain(snapshots).chain(cmek).chain(checks).chain(exemptions);
+    let all = labels
+        .chain(dns)
+        .chain(snapshots)
+        .chain(cmek)
+        .chain(checks)
+        .chain(exemptions)
+        .chain([(config.safe_to_write.as_ref(), VMS)]);
     all.filter_map(|(selector, kinds)| Some((selector?, kinds)))
 }

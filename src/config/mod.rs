@@ -45,7 +45,9 @@ pub use {
     selector::{MAX_EXPRESSION_BYTES, MAX_EXPRESSION_DEPTH},
 };
 
-use crate::model::{FieldsRead, KeyName, Number, PolicyName, ProjectId, ResourceName, StoreLocation, Target, ZoneRef};
+use crate::model::{
+    FieldsRead, KeyName, Number, PolicyName, ProjectId, ResourceName, StoreLocation, Target, UNKNOWN_IS_SAFE, ZoneRef,
+};
 
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 /// What Secret Manager holds, where the Terraform module keeps the file.
@@ -65,7 +67,7 @@ pub struct Config {
     pub mode: Mode,
     /// The projects to look after.
     pub scope: At<Scope>,
-    /// Where the pause, the brakes and the results of sweeps are kept: `gs://BUCKET/PREFIX`, or a folder's path from
+    /// Where the pause, the brakes, the journal, makers and the results of sweeps are kept: `gs://BUCKET/PREFIX`, or a folder's path from
     /// this file. Default: the folder `.steward` beside this file.
     #[serde(default, deserialize_with = "scalars::not_blank")]
     #[schemars(with = "Option<String>")]
@@ -73,6 +75,9 @@ pub struct Config {
     /// Whether the label `steward-ignore=true` stops writes to a resource, or to everything in a project.
     #[serde(default = "yes")]
     pub allow_ignore_label: bool,
+    /// CEL: the VMs whose disks may get labels and schedules although Terraform or a tool like it made them, or may have.
+    /// It is tested on a disk that has no VM. Default: none.
+    pub safe_to_write: Option<Selector>,
     /// Rules that copy labels to disks, snapshots, images and addresses.
     #[serde(default)]
     pub labels: Vec<LabelRule>,
@@ -214,6 +219,19 @@ impl Config {
     /// What loads, but is probably not what its author wants.
     pub fn warnings(&self, now: jiff::Timestamp) -> Vec<Problem> {
         validate::warnings(self, now)
+    }
+
+    /// What to tell somebody whose older VMs this file may leave alone, because it says nothing of unknown makers.
+    pub fn note_on_unknown_makers(&self) -> Option<String> {
+        let mut settings =
+            self.labels.iter().map(|it| it.terraform).chain(self.snapshots.iter().map(|it| it.terraform));
+        let is_settled = self.safe_to_write.as_ref().is_some_and(|selector| selector.uses("maker"));
+        (!is_settled && settings.any(|mode| mode == Mode::Report)).then(|| {
+            format!(
+                "The boot disks of VMs that Steward did not see being made may be held, since Terraform may have made \
+                 them. `steward plan` counts them. If it made none, add this to the policy file: {UNKNOWN_IS_SAFE}"
+            )
+        })
     }
 
     /// Whether a rule may write, as far as its rollout goes. A rule can be stricter than the file, never looser.

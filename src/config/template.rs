@@ -20,6 +20,8 @@ pub enum TemplatePart {
     /// The VM's custom hostname. In a host name it is without the zone's own name.
     CustomHostname,
     Label(String),
+    /// Only in a label's value.
+    Creator,
 }
 
 fn parts(template: &str, fields: &[&str]) -> Result<Vec<TemplatePart>, String> {
@@ -45,6 +47,7 @@ fn parts(template: &str, fields: &[&str]) -> Result<Vec<TemplatePart>, String> {
             ("project", _) => TemplatePart::Project,
             ("zone", _) => TemplatePart::Zone,
             ("region", _) => TemplatePart::Region,
+            ("creator", _) => TemplatePart::Creator,
             ("hostname", _) => TemplatePart::CustomHostname,
             _ => TemplatePart::Group,
         });
@@ -118,10 +121,10 @@ impl ValueTemplate {
         self.parts.iter().all(|part| matches!(part, TemplatePart::Text(_) | TemplatePart::Project))
     }
 
-    /// A resource that has no VM still has a project and a location.
+    /// A resource that has no VM still has a project and a location, and may have a creator.
     pub fn needs_a_vm(&self) -> bool {
-        use TemplatePart::{Project, Region, Text, Zone};
-        !self.parts.iter().all(|part| matches!(part, Text(_) | Project | Zone | Region))
+        use TemplatePart::{Creator, Project, Region, Text, Zone};
+        !self.parts.iter().all(|part| matches!(part, Text(_) | Project | Zone | Region | Creator))
     }
 }
 
@@ -129,7 +132,7 @@ impl FromStr for ValueTemplate {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let parts = parts(text, &VM_FIELDS)?;
+        let parts = parts(text, &[&VM_FIELDS[..], &["creator"]].concat())?;
         if text.trim().is_empty() {
             Err("an empty value is no value; write one, or take the key out of `values`".into())
         } else if parts.iter().any(|part| matches!(part, TemplatePart::Text(text) if text.contains('}'))) {

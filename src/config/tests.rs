@@ -16,6 +16,7 @@ fn refusal(text: &str) -> Problem {
 fn evaluate(expression: &str, resource: &str) -> Result<bool, String> {
     let raw = Raw::new(resource);
     let facts = Facts {
+        provenance: &Default::default(),
         kind: Kind::Instance,
         name: "web",
         project: &"shop".parse().unwrap(),
@@ -90,7 +91,7 @@ fn each_mistake_gets_its_line_its_column_and_a_way_out() {
         (labels, "values: {y: a}", 17, "does not copy `y`"),
         (labels, "values: {x: ''}", 17, "no value"),
         (labels, "values: {x: 'name}'}", 17, "never opened"),
-        (labels, "values: {x: '{creator}'}", 17, "unknown field {creator}"),
+        (labels, "values: {x: '{owner}'}", 17, "unknown field {owner}"),
         (labels, "aliases: {x: [x]}", 19, "alias of itself"),
         (labels, "aliases: {x: [Z]}", 19, "lower-case"),
         ("labels:\n  - name: a\n    keys: [x, y]\n    ", "aliases: {x: [z], y: [z]}", 27, "both `x` and `y`"),

@@ -163,7 +163,10 @@ impl<'a> Observer<'a> {
         }
         let known_length = self.view.list_of(&items[0]).and_then(Answer::list_length);
         let is_first_look = self.view.peek(list).is_err() && self.view.forgotten_at(&items[0]).is_none();
-        if self.size == Size::Sweep && is_first_look && matches!(list, Read::Memberships(_) | Read::Managers(_)) {
+        if self.size == Size::Sweep
+            && is_first_look
+            && matches!(list, Read::Memberships(_) | Read::Managers(_) | Read::ProjectMakers(_))
+        {
             return true;
         }
         let two_minutes_of_reads = self.services.config.limits.reads_per_minute.get() as usize * 2;

@@ -98,6 +98,8 @@ pub struct Job {
     pub detail: Detail,
     pub approval: Approval,
     pub wanted: Wanted,
+    /// Whether the job ends by bringing the records of makers up to date, for its new VM or its project.
+    pub keeps_up_makers: bool,
     /// For an `undo`, when it was sent. Only a later pause stops it.
     pub despite_pause_until: Option<Timestamp>,
 }
@@ -106,10 +108,17 @@ impl Job {
     /// A job for every policy on fresh reads, which callers then adjust.
     pub fn new(work: Work, origin: &Origin) -> Self {
         Self {
-            request: Request { work, policies: None, with_checks: true, max_members: usize::MAX },
+            request: Request {
+                work,
+                policies: None,
+                with_checks: true,
+                max_members: usize::MAX,
+                include_unknown: false,
+            },
             dry_run: false,
             since: Since::Start,
             cursor: None,
+            keeps_up_makers: false,
             despite_pause_until: None,
             detail: origin.detail,
             approval: origin.approval.clone(),

@@ -3,7 +3,9 @@
 use jiff::Timestamp;
 
 use super::{Ignored, entry::Entry};
-use crate::model::{Api, Collection, DependentKind, InstanceRef, ProjectId, Target};
+use crate::model::{
+    Api, Collection, DependentKind, InstanceRef, Maker, ProjectId, Provenance, RecordKind, Sighting, Target,
+};
 
 const COMPUTE: &str = Api::Compute.service();
 const GKE: &str = Api::Gke.service();
@@ -36,6 +38,8 @@ pub struct Signal {
     /// The method and the entry's id, to name the cause of a change.
     pub cause: String,
     pub time: Option<Timestamp>,
+    /// What the entry says of who made its VM or disk.
+    pub sighting: Option<Sighting>,
 }
 
 fn compute_collections() -> Vec<&'static str> {
@@ -92,12 +96,31 @@ pub fn read(entry: &Entry) -> Result<Signal, Ignored> {
         targets.extend(InstanceRef::new(vm.project.clone(), vm.location.clone(), id).ok().map(Target::Instance));
     }
     Ok(Signal {
+        sighting: sighting(entry, &targets[0], verb),
         targets,
         primary_changed: service == KMS && verb == "UpdateCryptoKeyPrimaryVersion",
         project_changed: service == RESOURCE_MANAGER && matches!(verb, "UpdateProject" | "MoveProject"),
         cause: format!("{method:.100} {:.100}", entry.insert_id.as_deref().unwrap_or_default()),
         time: entry.timestamp.as_deref().and_then(|time| time.parse().ok()),
     })
+}
+
+/// Only a creation can name any maker but a tool. A call that failed says nothing: the name may be somebody else's.
+fn sighting(Entry { call, resource, .. }: &Entry, target: &Target, verb: &str) -> Option<Sighting> {
+    let id = if let Target::Instance(_) = target { &resource.labels.instance_id } else { &resource.labels.disk_id };
+    let maker = Maker::of_user_agent(call.request_metadata.user_agent.as_deref().unwrap_or_default());
+    let of_a_tool = Provenance { maker: if maker.is_tool() { maker } else { Maker::Unknown }, creator: None };
+    let (kind, provenance) = match verb {
+        _ if call.status.code != 0 || !matches!(target, Target::Instance(_) | Target::Disk(_)) => return None,
+        "insert" | "bulkInsert" => {
+            let creator = [&call.caller.email, &call.caller.subject].into_iter().flatten().find(|it| !it.is_empty());
+            (RecordKind::Created, Provenance { maker, creator: creator.cloned() })
+        }
+        "setName" => (RecordKind::Renamed, of_a_tool),
+        _ if maker.is_tool() && verb != "delete" => (RecordKind::Changed, of_a_tool),
+        _ => return None,
+    };
+    Some(Sighting { resource: target.clone(), id: id.as_ref().and_then(|id| id.parse().ok()), kind, provenance })
 }
 
 /// The service whose entries can name a target. Entries about folders are not followed.

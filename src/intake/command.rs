@@ -158,6 +158,9 @@ pub struct MigrateKey {
     /// Disks, snapshots, VMs, projects or folders, at most 1000. A VM stands for its disks.
     #[schemars(with = "Vec<String>")]
     pub targets: Vec<Target>,
+    /// Also move disks whose maker is unknown. If one is Terraform's, its next apply replaces the disk.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub include_unknown: bool,
     /// Plan and log, and write nothing.
     #[serde(default)]
     pub dry_run: bool,
@@ -349,7 +352,7 @@ impl Command {
     pub fn second_look(&self, targets: Vec<Target>, dry_run: bool) -> Self {
         let only = |policy| Terms { policies: Some([policy].into()), ..Terms::default() };
         let terms = match self {
-            Self::MigrateKey(_) => return Self::MigrateKey(MigrateKey { targets, dry_run, part: None }),
+            Self::MigrateKey(it) => return Self::MigrateKey(MigrateKey { targets, dry_run, part: None, ..*it }),
             Self::RotateKey(it) if targets.contains(&Target::Key(it.key.clone())) => return self.clone(),
             Self::Undo(_) => return self.clone(),
             Self::RotateKey(_) => only(PolicyName::Cmek),

@@ -38,6 +38,25 @@ pub struct Call {
     pub resource_name: Option<String>,
     #[serde(default, deserialize_with = "or_default")]
     pub status: Status,
+    #[serde(default, rename = "requestMetadata", deserialize_with = "or_default")]
+    pub request_metadata: RequestMetadata,
+    #[serde(default, rename = "authenticationInfo", deserialize_with = "or_default")]
+    pub caller: Caller,
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct RequestMetadata {
+    #[serde(rename = "callerSuppliedUserAgent")]
+    pub user_agent: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Caller {
+    #[serde(rename = "principalEmail")]
+    pub email: Option<String>,
+    /// All that a federated identity has.
+    #[serde(rename = "principalSubject")]
+    pub subject: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -57,6 +76,7 @@ pub struct Resource {
 pub struct ResourceLabels {
     pub project_id: Option<String>,
     pub instance_id: Option<String>,
+    pub disk_id: Option<String>,
 }
 
 fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(value: D) -> Result<T, D::Error> {

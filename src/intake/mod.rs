@@ -1,4 +1,5 @@
-//! From the bytes of a message to what it asks for. An event only says where to look; its state is never used.
+//! From the bytes of a message to what it asks for. An event says where to look and who called; a resource's state is
+//! never taken from it.
 
 #[deny(clippy::wildcard_enum_match_arm)]
 mod audit;

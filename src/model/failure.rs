@@ -14,6 +14,8 @@ pub enum Api {
     ResourceManager,
     #[serde(rename = "pubsub")]
     PubSub,
+    /// The state store, be it a bucket or a folder.
+    Storage,
 }
 
 impl Api {
@@ -26,6 +28,7 @@ impl Api {
             Self::Gke => "container.googleapis.com",
             Self::ResourceManager => "cloudresourcemanager.googleapis.com",
             Self::PubSub => "pubsub.googleapis.com",
+            Self::Storage => "storage.googleapis.com",
         }
     }
 }
@@ -53,7 +56,7 @@ impl Failure {
     pub fn is_ordinary(&self) -> bool {
         let is_optional = match self.api {
             Api::Compute | Api::Gke => true,
-            Api::Dns | Api::Kms | Api::ResourceManager | Api::PubSub => false,
+            Api::Dns | Api::Kms | Api::ResourceManager | Api::PubSub | Api::Storage => false,
         };
         self.is_switched_off() && is_optional
     }

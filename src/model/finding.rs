@@ -93,6 +93,8 @@ pub enum FindingCode {
     LabelMissing,
     /// labels: Steward wrote the value, and no source has the key any more.
     LabelStale,
+    /// labels, snapshots, cmek: The disk was not changed, because Steward did not see who made it or its VM, and it may be Terraform's.
+    MakerUnknown,
     /// dns: Someone else has the name.
     NameConflict,
     /// dns: No record is written, because an NS record above the name would hide it from resolvers.

@@ -14,6 +14,7 @@ mod intent;
 mod kinds;
 mod kms;
 mod label_marks;
+mod makers;
 mod names;
 mod owners;
 mod plan;
@@ -44,6 +45,7 @@ pub use kms::{IamPolicy, Key, KeyVersion, Rotation, VersionState};
 pub use label_marks::{
     LabelOrigin, OriginKind, ValueSource, is_label_mark, is_own_label_mark, origin_of, set_label, without_marks,
 };
+pub use makers::{Maker, MakerRecord, ProjectMakers, Provenance, RecordKind, Sighting, UNKNOWN_IS_SAFE};
 pub use names::{
     BadName, ClusterRef, Collection, CollectionSpec, ComputeRef, DiskRef, Disks, GroupRef, Groups, InstanceRef,
     Instances, KeyName, KeyUse, Level, Location, ManagerRef, Managers, NetworkRef, Number, Parent, PoolRef, ProjectId,

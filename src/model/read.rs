@@ -4,9 +4,9 @@ use std::{net::IpAddr, sync::Arc};
 
 use super::{
     Children, Cluster, ClusterRef, Dependent, DependentKind, DependentRef, Disk, DiskRef, DnsName, Failure, GroupRef,
-    IamPolicy, Instance, InstanceRef, Key, KeyName, KeyVersion, Listed, Location, Manager, ManagerRef, Memberships,
-    Metadata, Number, Parent, Project, ProjectId, RecordSet, RingName, Schedule, Seen, View, Zone, ZoneListing,
-    ZoneRef,
+    IamPolicy, Instance, InstanceRef, Key, KeyName, KeyVersion, Listed, Location, MakerRecord, Manager, ManagerRef,
+    Memberships, Metadata, Number, Parent, Project, ProjectId, ProjectMakers, RecordSet, RingName, Schedule, Seen,
+    View, Zone, ZoneListing, ZoneRef,
 };
 
 macro_rules! reads {
@@ -68,6 +68,9 @@ reads! {
     Metadata, metadata(project: ProjectId) -> Metadata;
     Disk, disk(name: DiskRef) -> Disk;
     Disks, disks(project: ProjectId) -> Listed<Disk>;
+    /// What audit entries have told of the VM or disk with this id. It is read from the state store.
+    MakerRecords, maker_records(project: ProjectId, id: u64) -> Vec<MakerRecord>;
+    ProjectMakers, project_makers(project: ProjectId) -> ProjectMakers;
     Dependent, dependent(name: DependentRef) -> Dependent;
     /// `list` is one of `DependentKind::lists`.
     Dependents, dependents(kind: DependentKind, project: ProjectId, list: Location) -> Listed<Dependent>;
@@ -110,9 +113,11 @@ impl Read {
             Self::Manager(manager) => Some(Self::Managers(manager.project.clone())),
             Self::Records(zone, _) => Some(Self::Listing(zone.clone())),
             Self::Referrers(vm) => Some(Self::Memberships(vm.project.clone())),
+            Self::MakerRecords(project, _) => Some(Self::ProjectMakers(project.clone())),
             Self::Cluster(cluster) => Some(Self::Clusters(cluster.project.clone())),
             Self::Key(key) => Some(Self::Keys(key.ring_name())),
             Self::Instances(_)
+            | Self::ProjectMakers(_)
             | Self::Memberships(_)
             | Self::Metadata(_)
             | Self::Disks(_)
@@ -151,6 +156,8 @@ impl Read {
             | Self::Children(_) => true,
             Self::Instance(_)
             | Self::Instances(_)
+            | Self::MakerRecords(..)
+            | Self::ProjectMakers(_)
             | Self::Referrers(_)
             | Self::Memberships(_)
             | Self::Metadata(_)
@@ -178,6 +185,7 @@ impl Answer {
         match (self, read) {
             (Self::Instances(list), Read::Instance(name)) => list.find(name).map(AnswerRef::Instance),
             (Self::Memberships(all), Read::Referrers(name)) => Some(AnswerRef::Referrers(all.of(name))),
+            (Self::ProjectMakers(all), Read::MakerRecords(_, id)) => Some(AnswerRef::MakerRecords(all.of(*id))),
             (Self::Disks(list), Read::Disk(name)) => list.find(name).map(AnswerRef::Disk),
             (Self::Dependents(list), Read::Dependent(name)) => list.find(name).map(AnswerRef::Dependent),
             (Self::Managers(list), Read::Manager(name)) => list.find(name).map(AnswerRef::Manager),
@@ -211,6 +219,8 @@ impl<'a> AnswerRef<'a> {
             Self::Clusters(list) => (None, &list.not_understood),
             Self::Children(list) => (None, &list.not_understood),
             Self::Instance(_)
+            | Self::MakerRecords(_)
+            | Self::ProjectMakers(_)
             | Self::Referrers(_)
             | Self::Memberships(_)
             | Self::Metadata(_)

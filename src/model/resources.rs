@@ -55,6 +55,7 @@ pub struct Guest {
 pub struct Instance {
     pub name: InstanceRef,
     pub id: String,
+    pub created: Option<Timestamp>,
     pub power: Power,
     pub machine_type: String,
     pub guest: Guest,
@@ -294,6 +295,10 @@ impl<T: ListItem> Listed<T> {
         unreachable.sort();
         unreachable.dedup();
         Self { items, unreachable, not_understood }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.unreachable.is_empty() && self.not_understood.is_empty()
     }
 
     pub fn find(&self, name: &T::Name) -> Option<&Arc<T>> {

@@ -161,7 +161,8 @@ impl View {
                 }
             }
             Ok(list)
-                if list.list_length().is_some() || matches!(list, Answer::Memberships(_) | Answer::Clusters(_)) =>
+                if list.list_length().is_some()
+                    || matches!(list, Answer::Memberships(_) | Answer::Clusters(_) | Answer::ProjectMakers(_)) =>
             {
                 // A zone's listing answers for every name, even those that it does not have.
                 let has = |item: &Read| matches!(item, Read::Records(..)) || list.item(item).is_some();

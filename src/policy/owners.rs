@@ -3,31 +3,13 @@
 use super::{
     Context,
     disks::DiskInUse,
-    recorder::Objection,
     remedies::{compute_flags, fill},
     select::Subject,
 };
-use crate::{
-    config::Mode,
-    model::{
-        Attachment, ClusterRef, Disk, FindingCode, GroupRef, Instance, Labels, Owner, ProjectId, Reason, Role, Seen,
-        ServiceDisks, if_exists, is_named_like_autopilot_node,
-    },
+use crate::model::{
+    Attachment, ClusterRef, Disk, GroupRef, Instance, Labels, Owner, ProjectId, Role, Seen, ServiceDisks, if_exists,
+    is_named_like_autopilot_node,
 };
-
-/// What a write would change. Infrastructure as code tolerates some of these and not others.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Touch {
-    NewLabel,
-    /// A value that Steward wrote, and that is therefore in no tool's configuration.
-    OwnLabel,
-    ExistingLabel,
-    Schedule,
-    Key,
-}
-
-const ALLOW_REWRAP: &str = "Set `terraform: enforce` on the `cmek` rule; the provider ignores a key's version. Leave the \
-                            key in the configuration as it is, since another key destroys and re-creates the resource.";
 
 /// An owner, and what its remedy names.
 pub struct Ownership<'a> {
@@ -60,7 +42,7 @@ impl Ownership<'_> {
 
 impl<'a> Context<'a> {
     /// The service or managed group that made the VM and would make it again.
-    fn runner_of<'v>(&self, vm: &'v Instance) -> Seen<Option<Ownership<'v>>>
+    pub(super) fn runner_of<'v>(&self, vm: &'v Instance) -> Seen<Option<Ownership<'v>>>
     where
         'a: 'v,
     {
@@ -115,7 +97,7 @@ fn came_with(disk: &Disk, vm: &Instance, attachment: &Attachment) -> bool {
 }
 
 /// The service that keeps a job's state on the disk, and the kind of VM with which it is thrown away.
-fn scratch_of(disk: &Disk) -> Option<(&'static Owner, &'static str)> {
+pub(super) fn scratch_of(disk: &Disk) -> Option<(&'static Owner, &'static str)> {
     let service = Owner::service_of_disk(&disk.labels)?;
     let Role::RunsVms { vm, disks: ServiceDisks::MarkedScratch } = service.role else { return None };
     Some((service, vm))
@@ -155,85 +137,13 @@ impl DiskInUse<'_> {
         for (vm, attachment) in
             self.users.iter().filter(|(vm, attachment)| attachment.boot || came_with(self.disk, vm, attachment))
         {
-            let declarer = Owner::declarer(&vm.labels).filter(|_| attachment.boot).map(Ownership::of);
-            if let Some(maker) = cx.maker_of(vm)?.or(declarer) {
+            if let Some(maker) = cx.maker_of(vm)? {
                 return Ok(Some(maker));
             }
-        }
-        Ok(self.declarer().map(Ownership::of))
-    }
-
-    /// Why infrastructure as code stands in the way of a write, given the rule's `terraform` setting.
-    pub fn objection(&self, cx: &Context<'_>, mode: Mode, touch: Touch) -> Seen<Option<Objection>> {
-        // A disk that is a resource of its own is no part of its VM's declaration, even if the VM boots from it.
-        if touch == Touch::OwnLabel && self.declarer().is_some() {
-            return Ok(None);
-        }
-        for (vm, _) in self.users.iter().filter(|(_, attachment)| attachment.boot && mode == Mode::Report) {
-            // Of a managed group, only the template is in the tool's state.
-            if let Some(Owner { name: tool, role: Role::Declares(remedies), .. }) = Owner::declarer(&vm.labels)
-                && !cx.is_managed_member(vm)?
-            {
-                let remedy = match touch {
-                    Touch::NewLabel | Touch::OwnLabel | Touch::ExistingLabel => remedies.boot_labels,
-                    Touch::Schedule => remedies.boot_schedule,
-                    Touch::Key => ALLOW_REWRAP,
-                };
-                let remedy = Subject::disk(self.disk).fill(remedy);
-                let risk = if touch == Touch::Key { "" } else { " and could replace" };
-                let message = format!("it is the boot disk of {}, which {tool} made{risk}", vm.name.name());
-                return Ok(Some(Objection::new(FindingCode::TerraformBootDisk, Reason::OtherOwner, message, remedy)));
+            if let Some(tool) = attachment.boot.then(|| cx.tool_of(vm)).transpose()?.flatten() {
+                return Ok(Some(Ownership::of(tool)));
             }
         }
-        Ok(objection_of(self.declarer(), mode, touch))
+        Ok(cx.tool_of_disk(self)?.map(Ownership::of))
     }
-
-    /// Why the disk may not move to another key. `setting` names that key.
-    pub fn objection_to_moving(&self, cx: &Context<'_>, setting: &str) -> Seen<Option<Objection>> {
-        let of_a_vm = || self.users.iter().find_map(|(vm, _)| Owner::declarer(&vm.labels));
-        let mut runner = None;
-        for (vm, _) in &self.users {
-            runner = runner.or(cx.runner_of(vm)?);
-        }
-        let (code, why, blocker) = match (self.declarer(), runner) {
-            (None, Some(runner)) => (FindingCode::GroupMember, format!("{} runs its VM", runner.owner.name), runner),
-            (declarer, _) => match declarer.or_else(of_a_vm) {
-                Some(tool) => (FindingCode::TerraformResource, would_replace(tool), Ownership::of(tool)),
-                None => return Ok(None),
-            },
-        };
-        let remedy = self.maker(cx)?.unwrap_or(blocker).remedy(cx, &Subject::disk(self.disk), setting)?;
-        Ok(Some(Objection::new(code, Reason::OtherOwner, format!("not migrated: {why}"), remedy)))
-    }
-}
-
-fn would_replace(tool: &Owner) -> String {
-    format!("on another key, {} would replace it", tool.name)
-}
-
-/// Why a snapshot may not move to another key. `setting` names that key.
-pub fn objection_to_moving_snapshot(
-    cx: &Context<'_>,
-    snapshot: &Subject<'_>,
-    setting: &str,
-) -> Seen<Option<Objection>> {
-    let Some(tool) = Owner::declarer(&snapshot.labels) else { return Ok(None) };
-    let message = format!("not migrated: {}", would_replace(tool));
-    let remedy = Ownership::of(tool).remedy(cx, snapshot, setting)?;
-    Ok(Some(Objection::new(FindingCode::TerraformResource, Reason::OtherOwner, message, remedy)))
-}
-
-/// The objection to a write on a disk or snapshot that is itself in a tool's state.
-pub fn objection_of(declarer: Option<&Owner>, mode: Mode, touch: Touch) -> Option<Objection> {
-    let Owner { name: tool, role: Role::Declares(remedies), .. } = declarer? else { return None };
-    let remedy = match touch {
-        Touch::ExistingLabel => format!(
-            "Change it in the resource's own `labels` in {tool}, which would put it back otherwise. Leave a label that \
-             is set in a VM's boot disk block, since a change there can destroy and re-create the VM."
-        ),
-        Touch::Schedule if mode == Mode::Report => remedies.schedule.into(),
-        Touch::Key if mode == Mode::Report => ALLOW_REWRAP.into(),
-        Touch::NewLabel | Touch::OwnLabel | Touch::Schedule | Touch::Key => return None,
-    };
-    Some(Objection::new(FindingCode::TerraformResource, Reason::OtherOwner, format!("{tool} made it"), remedy))
 }

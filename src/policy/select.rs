@@ -7,7 +7,7 @@ use crate::{
     config::{Facts, Kind, Resource, Selector},
     model::{
         Cluster, Collection, ComputeRef, Dependent, Disk, GroupRef, Instance, InstanceRef, Key, Labels, Location,
-        Manager, Pool, ProjectId, Raw, Read, Seen, has_gke_label, if_exists, is_named_like_gke_group,
+        Manager, Pool, ProjectId, Provenance, Raw, Read, Seen, has_gke_label, if_exists, is_named_like_gke_group,
     },
 };
 
@@ -34,6 +34,8 @@ pub struct Subject<'a> {
     pub boot: bool,
     /// The VM whose group this is in.
     pub vm: Option<&'a Instance>,
+    /// The disk whose maker this has.
+    pub disk: Option<&'a Disk>,
     pub resource: Resource<'a>,
 }
 
@@ -48,7 +50,7 @@ impl<'a> Subject<'a> {
     ) -> Self {
         let gke = matches!(kind, Kind::Cluster | Kind::NodePool) || has_gke_label(labels);
         let (labels, resource) = (Cow::Borrowed(labels), Resource::new(raw));
-        Self { kind, name, parent: "", project, location, labels, gke, boot: false, vm: None, resource }
+        Self { kind, name, parent: "", project, location, labels, gke, boot: false, vm: None, disk: None, resource }
     }
 
     fn compute<C: Collection>(kind: Kind, name: &'a ComputeRef<C>, labels: &'a Labels, raw: &'a Raw) -> Self {
@@ -60,7 +62,7 @@ impl<'a> Subject<'a> {
     }
 
     pub fn disk(disk: &'a Disk) -> Self {
-        Self::compute(Kind::Disk, &disk.name, &disk.labels, &disk.raw)
+        Self { disk: Some(disk), ..Self::compute(Kind::Disk, &disk.name, &disk.labels, &disk.raw) }
     }
 
     pub fn dependent(dependent: &'a Dependent) -> Self {
@@ -124,6 +126,8 @@ impl<'a> Context<'a> {
         let folders =
             selector.uses("folders").then(|| scope::folders_above(&self.config.scope, self.view, subject.project));
         let folders = &folders.transpose()?.unwrap_or_default();
+        let needs_provenance = selector.uses("maker") || selector.uses("creator");
+        let provenance = &if needs_provenance { self.provenance_of(subject)? } else { Provenance::default() };
         let Subject { kind, name, project, ref location, ref labels, gke, boot, ref resource, .. } = *subject;
         let group = group.unwrap_or_default();
         let guest = subject.vm.map(|vm| vm.guest).unwrap_or_default();
@@ -137,12 +141,22 @@ impl<'a> Context<'a> {
             boot,
             guest,
             group,
+            provenance,
             project_metadata,
             project_labels,
             folders,
             now: self.now,
             resource,
         }))
+    }
+
+    /// Only VMs and disks have a known maker.
+    pub(super) fn provenance_of(&self, subject: &Subject<'_>) -> Seen<Provenance> {
+        match (subject.disk, subject.vm) {
+            (Some(disk), _) => self.provenance_of_disk(disk),
+            (None, Some(vm)) if subject.kind == Kind::Instance => self.provenance_of_vm(vm),
+            (None, _) => Ok(Provenance::default()),
+        }
     }
 
     /// The group that made the VM if it is still in it, and otherwise its first.

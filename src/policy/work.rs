@@ -19,6 +19,8 @@ pub struct Request {
     pub with_checks: bool,
     /// A group with more members than this is left for later.
     pub max_members: usize,
+    /// Whether a migration also moves disks whose maker is unknown.
+    pub include_unknown: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

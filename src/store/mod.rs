@@ -4,6 +4,7 @@ pub mod archive;
 mod backend;
 mod brakes;
 mod journal;
+mod makers;
 pub mod results;
 mod state;
 #[cfg(test)]
@@ -14,4 +15,5 @@ pub use backend::clock;
 pub use backend::{Found, ProbeError, Unreachable, probe::probe, within};
 pub use brakes::Spent;
 pub use journal::{Journal, StoredUndo};
+pub use makers::Makers;
 pub use state::State;

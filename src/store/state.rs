@@ -1,4 +1,4 @@
-//! What a deployment's instances must agree on: the pause, the brakes, their budgets and the journal.
+//! What a deployment's instances must agree on: the pause, the brakes, their budgets, the journal and makers.
 
 use std::sync::Arc;
 
@@ -9,12 +9,14 @@ use super::{
     backend::{OpenError, Unreachable, bucket, objects::Objects, open, outage::OutageLog},
     brakes::{Brakes, Spent, ledger::Request},
     journal::Journal,
+    makers::Makers,
 };
 use crate::model::{BrakeKind, Budget, Controls, Sent, StoreLocation};
 
 pub struct State {
     brakes: Arc<Brakes>,
     pub journal: Journal,
+    pub makers: Makers,
     is_shared: bool,
 }
 
@@ -27,7 +29,7 @@ impl State {
     pub fn on(store: Arc<dyn ObjectStore>) -> Self {
         let log = Arc::new(OutageLog::default());
         let brakes = Brakes::new(Objects::new(store.clone()), log.clone());
-        Self { brakes, journal: Journal::new(store, log), is_shared: true }
+        Self { brakes, makers: Makers::on(store.clone()), journal: Journal::new(store, log), is_shared: true }
     }
 
     /// Whether other processes can see it.

@@ -54,9 +54,9 @@ async fn a_bucket_that_answers_503_stops_every_write_and_the_message_comes_again
     rig.fault("{api: storage, lasting: true, effect: {status: 503}}");
     let state = State::open(&"gs://ops".parse().unwrap(), "main", Some(&rig.cloud.url)).unwrap();
     let outcome = sweep(&agent(&rig.sim, state)).await;
-    assert_eq!(held(&outcome, Hold::StateUnreachable), DISKS);
+    assert!(outcome.findings.is_empty(), "a maker that cannot be read is not an unknown one");
     assert!(outcome.wants_retry());
-    assert!(outcome.store_outage.unwrap().contains("503"));
+    assert!(outcome.failures[0].message.contains("503"));
     assert_eq!(rig.sim.take_calls().iter().filter(|call| call.is_write).count(), 0);
 }
 

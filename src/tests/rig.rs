@@ -13,7 +13,7 @@ use crate::{
     config::Config,
     engine::{Detail, Engine, Origin, Outcome},
     intake::Command,
-    model::{Failure, FailureKind},
+    model::{Failure, FailureKind, UNKNOWN_IS_SAFE},
     server::Settings,
     sim::{
         google::{Call, Sim, World},
@@ -45,9 +45,9 @@ pub fn world(shop: &str) -> String {
     )
 }
 
-/// A policy file with these rules. Its id, mode and scope have defaults that `rules` may replace.
+/// A policy file with these rules. Its id, mode, scope and `safe_to_write` have defaults that `rules` may replace.
 pub fn config(rules: &str) -> Config {
-    let defaults = ["version: 1", "id: main", "mode: enforce", "scope: {organization: 123456789012}"];
+    let defaults = ["version: 1", "id: main", "mode: enforce", "scope: {organization: 123456789012}", UNKNOWN_IS_SAFE];
     let is_missing = |line: &&str| !rules.lines().any(|own| own.split(':').next() == line.split(':').next());
     let text = defaults.into_iter().filter(is_missing).map(|line| format!("{line}\n")).collect::<String>() + rules;
     Config::parse("test.yaml", &text).unwrap_or_else(|problems| panic!("{:?}", miette::Report::new(problems)))

@@ -8,7 +8,7 @@ use crate::{
     cloud::SharedReads,
     engine::{Detail, Engine, Origin, Outcome, Record, Status},
     intake::Command,
-    model::{Controls, Failure, Finding, PolicyName, Reason, ResourceName, Skip, Target},
+    model::{Controls, Failure, Finding, PolicyName, Provenance, Reason, ResourceName, Skip, Target},
     policy::{self, ResourceReasoning, RuleReasoning, ScopeCheck},
 };
 
@@ -28,6 +28,8 @@ pub struct Explanation {
 #[derive(Serialize)]
 pub struct AboutResource {
     pub resource: Target,
+    #[serde(flatten)]
+    pub provenance: Option<Provenance>,
     #[serde(flatten)]
     pub said: Said,
     pub policies: Vec<AboutPolicy>,
@@ -130,7 +132,10 @@ pub async fn explain(engine: Engine, target: Target) -> Explanation {
     Explanation { scope: reasoning.scope, controls: engine.controls().await, resources, related, failures, has_failed }
 }
 
-fn about_resource(ResourceReasoning { resource, mut rules }: ResourceReasoning, all: &Said) -> AboutResource {
+fn about_resource(
+    ResourceReasoning { resource, provenance, mut rules }: ResourceReasoning,
+    all: &Said,
+) -> AboutResource {
     let name = ResourceName::from(resource.clone());
     let said = all.only(|topic| *topic.resource == name && topic.policy.is_none());
     let mut policies = Vec::new();
@@ -141,7 +146,7 @@ fn about_resource(ResourceReasoning { resource, mut rules }: ResourceReasoning, 
             policies.push(about_policy(policy, rules, &of_policy, &said));
         }
     }
-    AboutResource { resource, said, policies }
+    AboutResource { resource, provenance, said, policies }
 }
 
 fn about_policy(policy: PolicyName, rules: Vec<RuleReasoning>, all: &Said, of_resource: &Said) -> AboutPolicy {

@@ -22,6 +22,7 @@ const POLICY: &str = "
 version: 1
 id: main
 mode: enforce
+safe_to_write: maker == 'unknown'
 scope: {organization: 123456789012}
 labels: [{name: cost, keys: [team], addresses: true, images: true, snapshots: true}]
 snapshots: [{name: daily, schedule: {daily: '03:00'}, retain_days: 14}]

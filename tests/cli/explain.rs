@@ -24,6 +24,7 @@ const WORLD: &str = "projects:
 const POLICY: &str = r#"version: 1
 id: main
 mode: enforce
+safe_to_write: maker == 'unknown'
 scope: {organization: 123456789012, exclude_projects: ['sandbox-*']}
 labels:
   - {name: first, keys: [team], rollout: 10%, snapshots: true}

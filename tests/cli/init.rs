@@ -6,8 +6,6 @@ use serde_json::json;
 
 use crate::process::Folder;
 
-const WORLD: &str = "projects: [{id: shop, vms: [{name: web, labels: {team: a, env: prod, cost-center: c, goog-terraform-provisioned: 'true'}}]}]";
-
 #[test]
 fn every_starter_is_valid_and_in_report_mode_with_the_terraform_warning() {
     let key = "projects/k/locations/{region}/keyRings/r/cryptoKeys/{project}";
@@ -22,8 +20,8 @@ fn every_starter_is_valid_and_in_report_mode_with_the_terraform_warning() {
     ] {
         let folder = Folder::with(&[]);
         let written = folder.run(&format!("init {flags}"));
-        assert!(written.code == 0 && written.stderr.contains("absence proves nothing"), "{}", written.stderr);
-        assert!(read_to_string(folder.path("steward.yaml")).unwrap().contains("absence proves nothing"));
+        assert!(written.code == 0 && written.stderr.contains("safe_to_write"), "{}", written.stderr);
+        assert!(read_to_string(folder.path("steward.yaml")).unwrap().contains("REPLACE the VM"));
         let checked = folder.run("validate");
         assert!(checked.stdout.contains(&format!("{rules} rules")) && checked.stdout.contains("mode is report"));
         assert_eq!(checked.stderr, "");
@@ -31,37 +29,17 @@ fn every_starter_is_valid_and_in_report_mode_with_the_terraform_warning() {
 }
 
 #[test]
-fn terraforms_boot_disks_are_labelled_only_from_provider_7_3_and_never_scheduled() {
-    for (version, labels) in [
-        ("unknown", "finding"),
-        ("none", "finding"),
-        ("7", "finding"),
-        ("7.2.9", "finding"),
-        ("7.3", "drift"),
-        ("7.10", "drift"),
-    ] {
-        let folder = Folder::with(&[("world.yaml", WORLD)]);
-        folder.run(&format!("init --project shop --terraform {version}"));
+fn only_the_answer_none_frees_older_vms_and_no_answer_frees_terraforms() {
+    let world = "projects: [{id: shop, vms: [{name: new, labels: &all {team: a, env: prod, cost-center: c}}, \
+                 {name: old, made_by: unknown, labels: *all}, {name: tf, made_by: terraform, labels: *all}]}]";
+    for (answer, held) in [("unknown", 2), ("yes", 2), ("5.45", 2), ("7.33", 2), ("none", 1)] {
+        let folder = Folder::with(&[("world.yaml", world)]);
+        let said = folder.run(&format!("init --project shop --terraform {answer}")).stderr;
         let policies = &folder.run("report --world world.yaml --format json").json()["policies"];
-        assert_eq!(
-            (&policies["labels"][labels], &policies["snapshots"]["finding"]),
-            (&json!(1), &json!(1)),
-            "{version}"
-        );
-    }
-}
-
-#[test]
-fn with_a_provider_that_leaves_no_label_enforcing_the_file_is_not_enough_to_write() {
-    let scenario = "version: 1\nmode: enforce\nworld: {projects: [{id: shop}]}\nsteps:\n\
-                    - do: {create_vm: {name: web, labels: {team: a}}}\n  \
-                    expect: {changes: [{action: set-labels, resource: web, status: held}]}";
-    for (version, code) in [("5.45", 0), ("6.0", 1)] {
-        let folder = Folder::with(&[("a.yaml", scenario)]);
-        folder.run(&format!("init --project shop --terraform {version}"));
-        let policy = read_to_string(folder.path("steward.yaml")).unwrap();
-        std::fs::write(folder.path("steward.yaml"), policy.replace("checks:\n  - use: baseline", "")).unwrap();
-        assert_eq!(folder.run("test a.yaml").code, code, "{version}");
+        assert_eq!([&policies["labels"]["finding"], &policies["snapshots"]["finding"]], [&json!(held); 2], "{answer}");
+        for text in [said, folder.run("validate").stdout, folder.run("plan --world world.yaml").stdout] {
+            assert_eq!(text.contains("add this to the policy file"), answer != "none", "{answer}: {text}");
+        }
     }
 }
 

@@ -17,6 +17,7 @@ const SECRET: &str = "hunter2";
 const HEAD: &str = "version: 1
 id: main
 mode: enforce
+safe_to_write: maker == 'unknown'
 scope: {organization: 123456789012}
 labels: [{name: cost, keys: [team], required: true}]
 ";

@@ -6,8 +6,7 @@ use crate::process::{Folder, finish};
 
 const WORLD: &str =
     "projects: [{id: shop, vms: [{name: web, labels: {team: a}}, {name: old, labels: {steward-ignore: 'true'}}]}]";
-const POLICY: &str =
-    "version: 1\nid: main\nmode: enforce\nscope: {projects: [shop]}\nlabels: [{name: cost, keys: [team]}]\n";
+const POLICY: &str = "version: 1\nid: main\nmode: enforce\nsafe_to_write: maker == 'unknown'\nscope: {projects: [shop]}\nlabels: [{name: cost, keys: [team]}]\n";
 
 #[test]
 fn the_demo_shows_a_change_at_every_step_and_ends_with_an_empty_plan() {
@@ -63,7 +62,7 @@ fn validate_points_at_an_unknown_field() {
     let refused = folder.run("validate --config typo.yaml");
     assert_eq!(refused.code, 1);
     assert!(
-        refused.stderr.contains("typo.yaml:5:23") && refused.stderr.contains("did you mean `keys`"),
+        refused.stderr.contains("typo.yaml:6:23") && refused.stderr.contains("did you mean `keys`"),
         "{}",
         refused.stderr
     );

@@ -10,8 +10,7 @@ use crate::{
     process::{Daemon, Folder, eventually, finish},
 };
 
-const POLICY: &str =
-    "version: 1\nid: main\nmode: enforce\nscope: {organization: 123456789012}\nlabels: [{name: cost, keys: [team]}]\n";
+const POLICY: &str = "version: 1\nid: main\nmode: enforce\nsafe_to_write: maker == 'unknown'\nscope: {organization: 123456789012}\nlabels: [{name: cost, keys: [team]}]\n";
 const TOPIC: &str = "projects/ops/topics/work";
 const SUBSCRIPTION: &str = "projects/ops/subscriptions/work";
 

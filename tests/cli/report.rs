@@ -7,6 +7,7 @@ use crate::{example, process::Folder};
 const POLICY: &str = "version: 1
 id: main
 mode: enforce
+safe_to_write: maker == 'unknown'
 scope: {organization: 123456789012}
 labels: [{name: cost, keys: [team]}]
 snapshots: [{name: daily, when: '\"team\" in labels', schedule: {daily: '03:00'}, retain_days: 7}]
@@ -217,7 +218,7 @@ fn an_inventory_is_judged_though_it_lacks_the_policys_folders_zones_and_keys() {
 
 #[test]
 fn no_table_shows_the_label_mark() {
-    let policy = "version: 1\nid: main\nmode: enforce\nscope: {projects: [shop]}\nlabels: [{name: all, keys: ['*']}]";
+    let policy = "version: 1\nid: main\nmode: enforce\nsafe_to_write: maker == 'unknown'\nscope: {projects: [shop]}\nlabels: [{name: all, keys: ['*']}]";
     let world = "projects: [{id: shop, vms: [{name: web, labels: {team: a}}]}]";
     let folder = Folder::with(&[("steward.yaml", policy), ("world.yaml", world)]);
     let sim = folder.sim();

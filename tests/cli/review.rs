@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::{example, http, process::Folder};
 
-const HEAD: &str = "version: 1\nid: main\nmode: enforce\nscope: {projects: [shop]}\n";
+const HEAD: &str =
+    "version: 1\nid: main\nmode: enforce\nsafe_to_write: maker == 'unknown'\nscope: {projects: [shop]}\n";
 
 fn folder(world: &str, old: &str, new: &str) -> Folder {
     let (old, new) = (format!("{HEAD}{old}"), format!("{HEAD}{new}"));

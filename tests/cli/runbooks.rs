@@ -15,6 +15,7 @@ const WORLD: &str = "projects:
 const POLICY: &str = "version: 1
 id: main
 mode: enforce
+safe_to_write: maker == 'unknown'
 scope: {projects: [shop, bank]}
 limits: {max_deletes: 3, max_overwrites: 3}
 labels: [{name: cost, keys: [team]}]

@@ -17,8 +17,7 @@ use crate::{
     process::{Daemon, Folder, eventually},
 };
 
-const POLICY: &str =
-    "version: 1\nid: main\nmode: enforce\nscope: {projects: [shop]}\nlabels: [{name: cost, keys: [team]}]\n";
+const POLICY: &str = "version: 1\nid: main\nmode: enforce\nsafe_to_write: maker == 'unknown'\nscope: {projects: [shop]}\nlabels: [{name: cost, keys: [team]}]\n";
 const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
 
 fn setting(policy: &str) -> (Folder, Daemon) {

@@ -72,7 +72,7 @@ fn a_bad_location_is_refused() {
     assert!(examine(&folder, "--state world.yaml").0.contains("world.yaml: it is not a folder"));
 }
 
-const ENFORCING: &str = "version: 1\nid: main\nmode: enforce\nscope: {projects: [shop]}\n\
+const ENFORCING: &str = "version: 1\nid: main\nmode: enforce\nsafe_to_write: maker == 'unknown'\nscope: {projects: [shop]}\n\
                          labels: [{name: cost, keys: [team], disks: all}]\n";
 
 #[test]

@@ -8,7 +8,8 @@ use crate::{
 };
 
 const WORLD: &str = "projects: [{id: shop, vms: [{name: web, count: 3, labels: {team: a}}]}]";
-const NO_RULES: &str = "version: 1\nid: main\nmode: enforce\nscope: {projects: [shop]}\n";
+const NO_RULES: &str =
+    "version: 1\nid: main\nmode: enforce\nsafe_to_write: maker == 'unknown'\nscope: {projects: [shop]}\n";
 
 fn setting() -> (Folder, Daemon) {
     let bad = format!("{NO_RULES}labels: [{{name: cost, keys: [team]}}]\n");

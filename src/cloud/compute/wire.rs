@@ -112,6 +112,7 @@ struct WireInstance<'a> {
     name: String,
     id: String,
     status: String,
+    creation_timestamp: String,
     machine_type: String,
     labels: Labels,
     disks: Vec<WireAttachment>,
@@ -188,6 +189,7 @@ impl FromWire for Instance {
             own: vec![
                 "name",
                 "id",
+                "creationTimestamp",
                 "status",
                 "machineType",
                 "hostname",
@@ -196,7 +198,7 @@ impl FromWire for Instance {
                 "metadata/items",
                 "networkInterfaces(network,networkIP,ipv6Address,accessConfigs/natIP,ipv6AccessConfigs/externalIpv6)",
             ],
-            others: "advancedMachineFeatures canIpForward confidentialInstanceConfig cpuPlatform creationTimestamp \
+            others: "advancedMachineFeatures canIpForward confidentialInstanceConfig cpuPlatform \
             deletionProtection description guestAccelerators lastStartTimestamp lastStopTimestamp \
             minCpuPlatform reservationAffinity resourcePolicies scheduling selfLink serviceAccounts \
             shieldedInstanceConfig tags zone",
@@ -213,6 +215,7 @@ impl FromWire for Instance {
         Some(Self {
             name: reader.named(location, &wire.name)?,
             id: Some(wire.id).filter(|id| is_number(id))?,
+            created: wire.creation_timestamp.parse().ok(),
             power: match wire.status.as_str() {
                 "RUNNING" => Power::Running,
                 "TERMINATED" | "STOPPED" | "SUSPENDED" => Power::Stopped,

@@ -39,7 +39,7 @@ pub struct CmekRule {
     /// The keys that the `migrate-key` command may move a disk away from.
     #[serde(default)]
     pub migrate_from: Vec<KeyTemplate>,
-    /// `enforce` also writes to keys and disks that Terraform, Pulumi, Config Connector or Crossplane made.
+    /// `enforce` also writes to keys that Terraform, Pulumi, Config Connector or Crossplane made.
     /// Default: `report`.
     #[serde(default)]
     pub terraform: Mode,

@@ -67,7 +67,7 @@ pub struct LabelRule {
     /// key without a wildcard.
     #[serde(default)]
     pub prune: bool,
-    /// `enforce` also writes to what Terraform, Pulumi, Config Connector or Crossplane made. Default: `report`.
+    /// `enforce` also writes to what Terraform, Pulumi, Config Connector or Crossplane made, or may have. Default: `report`.
     #[serde(default)]
     pub terraform: Mode,
 }

@@ -57,7 +57,7 @@ pub struct SnapshotRule {
     /// Also cover the disks that are deleted with the VMs of managed groups and of services such as GKE and Dataflow.
     #[serde(default)]
     pub managed_groups: bool,
-    /// `enforce` also writes to what Terraform, Pulumi, Config Connector or Crossplane made, which can make them
+    /// `enforce` also writes to what Terraform, Pulumi, Config Connector or Crossplane made or may have, which can make them
     /// replace a VM. Default: `report`.
     #[serde(default)]
     pub terraform: Mode,

@@ -16,7 +16,8 @@ use serde::Deserialize;
 use serde_json::{Value as Json, value::RawValue};
 
 use crate::model::{
-    DependentKind, FieldsRead, Guest, Labels, Location, Metadata, Number, ProjectId, Raw, Selection, is_label_mark,
+    DependentKind, FieldsRead, Guest, Labels, Location, Metadata, Number, ProjectId, Provenance, Raw, Selection,
+    is_label_mark,
 };
 
 type Value<'a> = Box<dyn Val + 'a>;
@@ -94,6 +95,7 @@ pub struct Facts<'a> {
     pub boot: bool,
     pub guest: Guest,
     pub group: &'a str,
+    pub provenance: &'a Provenance,
     pub project_metadata: Option<&'a Metadata>,
     pub project_labels: &'a Labels,
     /// Nearest first.
@@ -118,6 +120,8 @@ impl<'a> Facts<'a> {
                 Box::new(CelTimestamp::from(now.fixed_offset()))
             }
             "group" => text(self.group),
+            "maker" => Box::new(CelString::from(self.provenance.maker.to_string())),
+            "creator" => text(self.provenance.creator.as_deref().unwrap_or_default()),
             "gke" => Box::new(CelBool::from(self.gke)),
             "boot" => Box::new(CelBool::from(self.boot)),
             "windows" => Box::new(CelBool::from(self.guest.windows)),

@@ -26,6 +26,8 @@ impl Selector {
                 "folders" => json!(facts.folders),
                 "now" => json!(format!("{:.0}", facts.now)),
                 "group" => json!(facts.group),
+                "maker" => json!(facts.provenance.maker),
+                "creator" => json!(facts.provenance.creator.as_deref().unwrap_or_default()),
                 "gke" => json!(facts.gke),
                 "boot" => json!(facts.boot),
                 "windows" => json!(facts.guest.windows),

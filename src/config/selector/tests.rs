@@ -22,6 +22,7 @@ fn raw(json: &Value) -> Raw {
 
 fn with_facts<T>(resource: &Resource<'_>, project: Option<&Metadata>, look: impl FnOnce(&Facts<'_>) -> T) -> T {
     look(&Facts {
+        provenance: &Default::default(),
         kind: Kind::Instance,
         name: "web",
         project: &"shop".parse().unwrap(),

@@ -75,7 +75,7 @@ fn types_of(node: &IdedExpr, bound: &[(&str, &Types)]) -> Result<Types, String> 
 
 fn of_variable(name: &str) -> Types {
     match name {
-        "kind" | "name" | "project" | "zone" | "region" | "group" => named("string"),
+        "kind" | "name" | "project" | "zone" | "region" | "group" | "maker" | "creator" => named("string"),
         "gke" | "boot" | "windows" | "uefi" => named("bool"),
         "labels" | "project_labels" | "metadata" | "finding" => [Type::Map(named("string"), named("string"))].into(),
         "folders" => [Type::List(named("string"))].into(),

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     config::diagnostics::did_you_mean,
-    model::{FieldsRead, Selection},
+    model::{FieldsRead, Maker, Selection},
 };
 
 pub(super) const VARIABLES: &[&str] = &[
@@ -24,6 +24,8 @@ pub(super) const VARIABLES: &[&str] = &[
     "region",
     "labels",
     "group",
+    "maker",
+    "creator",
     "gke",
     "boot",
     "windows",
@@ -72,6 +74,9 @@ impl Usage {
             };
         }
         self.words.extend(as_text(node).map(String::from));
+        if !bound.contains(&"maker") {
+            check_makers(node)?;
+        }
         match &node.expr {
             Expr::Ident(name) if !bound.contains(&name.as_str()) => self.note_variable(name, None),
             Expr::Call(call) if is_unknown_function(&call.func_name) => {
@@ -117,6 +122,21 @@ impl Usage {
             None => *selection = Selection::All,
         }
         Ok(())
+    }
+}
+
+/// A misspelt maker after `!=` would select everything.
+fn check_makers(node: &IdedExpr) -> Result<(), String> {
+    let Expr::Call(call) = &node.expr else { return Ok(()) };
+    let is_comparison = [operators::EQUALS, operators::NOT_EQUALS, operators::IN].contains(&call.func_name.as_str());
+    if !(is_comparison && call.args.iter().any(|it| as_variable(it) == Some("maker"))) {
+        return Ok(());
+    }
+    let makers = Maker::ALL.map(|maker| maker.to_string());
+    let operands = call.args.iter().flat_map(|it| if let Expr::List(_) = it.expr { children(it) } else { vec![it] });
+    match operands.filter_map(as_text).find(|text| !makers.iter().any(|maker| maker == text)) {
+        Some(text) => Err(format!("there is no maker {text:?}; the makers are {}", makers.join(", "))),
+        None => Ok(()),
     }
 }
 

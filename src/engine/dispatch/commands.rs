@@ -27,7 +27,7 @@ pub struct Envelope {
 pub async fn handle(delivery: &Delivery<'_>, command: &Command, sent: &Sent) -> Outcome {
     let mut outcome = match command {
         Command::Sweep(it) => {
-            let instruction = Instruction { purpose: Purpose::Reconcile, terms: it.terms(), dry_run: it.dry_run };
+            let instruction = Instruction { terms: it.terms(), dry_run: it.dry_run, ..Instruction::default() };
             sweep::run(delivery, instruction, Extent::of(it.project.clone(), it.folder.clone()), it.part.as_ref()).await
         }
         Command::PruneDns(PruneDns { project, dry_run, part, .. }) => {
@@ -35,11 +35,14 @@ pub async fn handle(delivery: &Delivery<'_>, command: &Command, sent: &Sent) -> 
             sweep::run(delivery, instruction, Extent::of(project.clone(), None), part.as_ref()).await
         }
         Command::Reconcile(Targets { targets, dry_run, terms }) => {
-            let instruction = Instruction { purpose: Purpose::Reconcile, terms: terms.clone(), dry_run: *dry_run };
+            let instruction = Instruction { terms: terms.clone(), dry_run: *dry_run, ..Instruction::default() };
             run_each(delivery, &instruction, targets).await
         }
-        Command::MigrateKey(MigrateKey { targets, dry_run, part }) => {
-            let instruction = Instruction::only(PolicyName::Cmek, Purpose::Migrate, *dry_run);
+        Command::MigrateKey(MigrateKey { targets, include_unknown, dry_run, part }) => {
+            let instruction = Instruction {
+                include_unknown: *include_unknown,
+                ..Instruction::only(PolicyName::Cmek, Purpose::Migrate, *dry_run)
+            };
             match part {
                 Some(part) => run_one(delivery, &instruction, &targets[0], Some(part)).await,
                 None => run_each(delivery, &instruction, targets).await,

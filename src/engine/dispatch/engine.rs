@@ -24,7 +24,7 @@ use crate::{
     intake::{Command, Signal},
     model::{Controls, Target, View},
     policy::{self, Context, Retirement, Work, WritesSoFar},
-    store::{State, archive::Archive},
+    store::{Makers, State, archive::Archive},
 };
 
 pub struct Engine {
@@ -47,10 +47,16 @@ impl Engine {
         }
     }
 
-    /// Shares the brakes, the pause and the journal with the other instances that have this state.
+    /// Shares the brakes, the pause, the journal and makers with the other instances that have this state.
     pub fn with_state(mut self, state: Arc<State>) -> Self {
         self.services.cloud = self.services.cloud.gated_by(state.clone());
-        self.services.state = state;
+        self.services.state = state.clone();
+        self.with_makers(state.makers.clone())
+    }
+
+    pub fn with_makers(mut self, makers: Makers) -> Self {
+        self.services.cloud = self.services.cloud.knowing(Arc::new(makers.clone()));
+        self.services.makers = makers;
         self
     }
 

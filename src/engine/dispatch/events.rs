@@ -3,7 +3,7 @@
 use super::{
     disposition::{Disposition, LeftOf, dispose, for_targets},
     instruction::{Extent, Instruction},
-    publish, sweep,
+    publish, sightings, sweep,
 };
 use crate::{
     engine::{
@@ -13,7 +13,7 @@ use crate::{
         request::{Job, Since},
     },
     intake::Signal,
-    model::{FailureKind, Target},
+    model::{FailureKind, RecordKind, Target},
     policy::Work,
 };
 
@@ -25,9 +25,13 @@ const LARGE_GROUP: usize = 50;
 pub struct Throttled;
 
 pub async fn handle(delivery: &Delivery<'_>, signal: &Signal) -> Outcome {
+    if let Err(retry) = Box::pin(sightings::record(delivery, signal)).await {
+        return *retry;
+    }
+    let is_creation = signal.sighting.as_ref().is_some_and(|it| it.kind == RecordKind::Created);
     let mut outcome = Outcome::default();
     for target in &signal.targets {
-        outcome.merge(reconcile_target(delivery, target).await, delivery.origin.detail);
+        outcome.merge(reconcile_target(delivery, target, is_creation).await, delivery.origin.detail);
     }
     finish(delivery, signal, outcome).await
 }
@@ -36,12 +40,16 @@ pub async fn defer(delivery: &Delivery<'_>, signal: &Signal) -> Result<Outcome, 
     if !delivery.has_topic() {
         return Err(Throttled);
     }
+    if let Err(retry) = Box::pin(sightings::record(delivery, signal)).await {
+        return Ok(*retry);
+    }
     let follow_ups = for_targets(&Instruction::default(), signal.targets.iter());
     Ok(finish(delivery, signal, Outcome { follow_ups, ..Outcome::default() }).await)
 }
 
-async fn reconcile_target(delivery: &Delivery<'_>, target: &Target) -> Outcome {
+async fn reconcile_target(delivery: &Delivery<'_>, target: &Target, is_creation: bool) -> Outcome {
     let mut job = Job::new(Work::Target(target.clone()), delivery.origin);
+    job.keeps_up_makers = is_creation && matches!(target, Target::Instance(_));
     job.request.with_checks =
         matches!(target, Target::Manager(_) | Target::Group(_) | Target::Cluster(_) | Target::Pool(_));
     // An event about something that is cached is news that the cache lacks.

@@ -37,11 +37,18 @@ pub struct Instruction {
     pub purpose: Purpose,
     pub terms: Terms,
     pub dry_run: bool,
+    /// For a migration, whether it also moves disks whose maker is unknown.
+    pub include_unknown: bool,
 }
 
 impl Instruction {
     pub fn only(policy: PolicyName, purpose: Purpose, dry_run: bool) -> Self {
-        Self { purpose, terms: Terms { policies: Some([policy].into()), ..Terms::default() }, dry_run }
+        Self {
+            purpose,
+            terms: Terms { policies: Some([policy].into()), ..Terms::default() },
+            dry_run,
+            include_unknown: false,
+        }
     }
 
     /// Only a real sweep of every policy says how a project stands.
@@ -53,6 +60,7 @@ impl Instruction {
         let Terms { policies, max_deletes, max_overwrites, approval } = self.terms.clone();
         let mut job = Job { dry_run: self.dry_run, ..Job::new(work, origin) };
         job.request.policies = policies;
+        job.request.include_unknown = self.include_unknown;
         if self.terms.approves_numbers() {
             let sweep = approval.unwrap_or(job.approval.sweep);
             job.approval = Approval { sweep, max_deletes, max_overwrites, covers_everything: false };
@@ -66,7 +74,9 @@ impl Instruction {
             Purpose::Reconcile | Purpose::Prune => {
                 Command::Reconcile(Targets { targets, dry_run, terms: self.terms.clone() })
             }
-            Purpose::Migrate => Command::MigrateKey(MigrateKey { targets, dry_run, part: None }),
+            Purpose::Migrate => {
+                Command::MigrateKey(MigrateKey { targets, include_unknown: self.include_unknown, dry_run, part: None })
+            }
         }
     }
 
@@ -84,7 +94,7 @@ impl Instruction {
             Purpose::Prune => Command::PruneDns(PruneDns { project, max_deletes, dry_run, part }),
             Purpose::Migrate => {
                 let targets = project.map(Target::Project).into_iter().chain(folder.map(Target::Folder)).collect();
-                Command::MigrateKey(MigrateKey { targets, dry_run, part })
+                Command::MigrateKey(MigrateKey { targets, include_unknown: self.include_unknown, dry_run, part })
             }
         }
     }

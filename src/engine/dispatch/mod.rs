@@ -12,6 +12,7 @@ mod publish;
 mod receipts;
 mod refusals;
 mod reversal;
+mod sightings;
 mod sweep;
 mod sweep_results;
 mod sweeping;

@@ -10,7 +10,7 @@ use parking_lot::MutexGuard;
 use super::{Entry, Outcome, Record, Remainder, Reporting, Status};
 use crate::{
     engine::request::{Detail, Job, Wanted},
-    model::{Change, Failure, Finding, Hold, Reason, Skip},
+    model::{Change, Failure, Finding, FindingCode, Hold, PolicyName, Reason, Skip},
     policy::Work,
     store::results::SweepResult,
 };
@@ -77,6 +77,10 @@ impl Results<'_> {
     }
 
     pub fn finding(&mut self, finding: Finding) {
+        let is_held_boot_disk = finding.code == FindingCode::MakerUnknown && finding.policy != PolicyName::Cmek;
+        if is_held_boot_disk && self.is_new((finding.code, &finding.resource)) {
+            self.gathered.outcome.totals.maker_unknown += 1;
+        }
         if self.is_new(&finding) {
             self.add_to_result(|result| result.add_finding(&finding));
             self.reporting.report(Entry::Finding(&finding));

@@ -15,6 +15,8 @@ pub struct Totals {
     /// With those that are unconfirmed.
     pub failed: usize,
     pub findings: usize,
+    /// The boot disks that got no label or schedule because the maker of their VM is unknown.
+    pub maker_unknown: usize,
     pub skips: BTreeMap<Reason, usize>,
 }
 
@@ -25,6 +27,7 @@ impl Totals {
         self.held += other.held;
         self.failed += other.failed;
         self.findings += other.findings;
+        self.maker_unknown += other.maker_unknown;
         for (reason, count) in other.skips {
             *self.skips.entry(reason).or_default() += count;
         }

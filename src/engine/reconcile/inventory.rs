@@ -1,5 +1,7 @@
 //! The table of disks that a report shows, whether or not a rule selects them.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 
 use crate::{
@@ -9,8 +11,8 @@ use crate::{
         observe::{Observer, Size},
         run::Run,
     },
-    model::{Standing, Target},
-    policy::Work,
+    model::{ProjectId, Provenance, Seen, Standing, Target, Track, View},
+    policy::{Work, WritesSoFar},
     store::results::list_disks,
 };
 
@@ -24,6 +26,7 @@ pub async fn add_disks(run: &Run<'_>) {
     if matches!(run.job.request.work, Work::Target(Target::Key(_))) {
         return;
     }
+    let provenances = run.deadline.until(Cutoff::Writes, provenances(run, &project)).await.unwrap_or_default();
     let since = if has_written { Timestamp::now() } else { run.now };
     let freshness = Freshness { since, after: 0, accepts_failure: false };
     let mut observer = Observer::new(run.services, Some(&run.reads), freshness, Size::Sweep);
@@ -31,7 +34,7 @@ pub async fn add_disks(run: &Run<'_>) {
     let may_list_schedules = run.job.dry_run || !run.services.config.snapshots.is_empty();
     let read = observer.settle(|view| match view.project(&project) {
         Ok(found) if found.being_deleted => Vec::new(),
-        _ => list_disks(view, &project, may_list_schedules),
+        _ => list_disks(view, &project, may_list_schedules, &provenances),
     });
     let settled = run.deadline.until(Cutoff::Everything, read).await;
     run.results().add_to_result(|result| {
@@ -44,4 +47,21 @@ pub async fn add_disks(run: &Run<'_>) {
             result.keep_disks_of(&target.clone().in_project(&project).to_string());
         }
     });
+}
+
+/// By the disk's id. What cannot be read is left out, and so shown as unknown.
+async fn provenances(run: &Run<'_>, project: &ProjectId) -> HashMap<String, Provenance> {
+    let freshness = Freshness { since: run.now, after: 0, accepts_failure: true };
+    let (mut observer, so_far) =
+        (Observer::new(run.services, Some(&run.reads), freshness, Size::Sweep), WritesSoFar::default());
+    let of_all = |view: &View| -> Seen<_> {
+        if view.project(project)?.being_deleted {
+            return Ok(HashMap::new());
+        }
+        let (cx, vms, disks) =
+            (run.context(view, Track::Disks, &so_far), view.instances(project), view.disks(project)?);
+        vms?;
+        Ok(disks.items.iter().filter_map(|disk| Some((disk.id.clone(), cx.provenance_of_disk(disk).ok()?))).collect())
+    };
+    observer.settle(of_all).await.result.unwrap_or_default()
 }

@@ -2,6 +2,7 @@
 
 mod conclude;
 mod inventory;
+mod makers;
 mod pass;
 mod round;
 mod walk;
@@ -36,6 +37,9 @@ pub async fn reconcile(delivery: &Delivery<'_>, job: Job) -> Outcome {
 async fn run_tracks(run: Run<'_>) -> Outcome {
     let reached = join_all(run.tracks.iter().map(|&track| run_track(&run, track))).await;
     let cursor = cursor(&run, &reached);
+    if run.job.keeps_up_makers && cursor.is_none() && !run.deadline.is_stopping() {
+        Box::pin(makers::keep_up(&run)).await;
+    }
     if run.job.wanted == Wanted::FindingsAndDisks && cursor.is_none() {
         Box::pin(inventory::add_disks(&run)).await;
     }

@@ -6,7 +6,7 @@ mod table;
 pub use owner::{Owner, Role, ServiceDisks};
 use table::{EXPIRY_LABELS, LABELLED};
 
-use super::{InstanceRef, Labels};
+use super::{InstanceRef, Labels, Maker};
 
 impl Owner {
     /// The service that runs a VM with these labels.
@@ -27,6 +27,21 @@ impl Owner {
     /// Like `declarer`, but a mark that may have been copied from a VM does not take the disk out of the tool's state.
     pub fn declarer_of_disk(labels: &Labels) -> Option<&'static Self> {
         Self::tool(labels).filter(|_| Self::service_of_disk(labels).is_none())
+    }
+
+    /// Absent unless the maker is a tool.
+    pub fn of_maker(maker: Maker) -> Option<&'static Self> {
+        match maker {
+            Maker::Terraform => Some(&Self::TERRAFORM),
+            Maker::Pulumi => Some(&Self::PULUMI),
+            Maker::ConfigConnector => Some(&Self::CONFIG_CONNECTOR),
+            Maker::Group | Maker::Other | Maker::Unknown => None,
+        }
+    }
+
+    /// For a tool. Crossplane runs Terraform's provider, and its calls look the same.
+    pub fn as_maker(&self) -> Maker {
+        Maker::ALL.into_iter().find(|&maker| Self::of_maker(maker) == Some(self)).unwrap_or(Maker::Terraform)
     }
 
     pub fn installer(labels: &Labels) -> Option<&'static Self> {

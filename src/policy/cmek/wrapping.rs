@@ -4,14 +4,14 @@ use super::{grants, hyperdisk, key_of_sweep, unusable};
 use crate::{
     config::{CmekRule, Selector},
     model::{
-        Absent, Action, AnswerRef, Change, Dependent, Encryption, FindingCode, KeyName, KeyUse, Owner, Plan,
-        PolicyName, Read, Reason, Seen, Target, VersionState, WritableRef, if_exists,
+        Absent, Action, AnswerRef, Change, Dependent, Encryption, FindingCode, KeyName, KeyUse, Plan, PolicyName, Read,
+        Reason, Seen, Target, VersionState, WritableRef, if_exists,
     },
     policy::{
         Context, Discovered, Work,
         disks::{self, DiskInUse},
         exemptions::Ancestry,
-        owners::{Touch, objection_of, objection_to_moving_snapshot},
+        objections::objection_to_moving_snapshot,
         recorder::{Objection, Recorder},
         remedies::key_in_remedy,
         select::{Match, Subject},
@@ -161,7 +161,7 @@ impl<'a> Wrapped<'a> {
             return Ok(());
         }
         let objection = if !rule.rewrap {
-            let remedy = self.remedy_for_old_version(cx, rule)?;
+            let remedy = self.remedy_for_old_version(cx)?;
             Some(Objection::new(FindingCode::OldKeyVersion, Reason::Manual, "the rule does not re-wrap", remedy))
         } else if primary.state != VersionState::Enabled {
             Some(Objection::new(
@@ -170,10 +170,8 @@ impl<'a> Wrapped<'a> {
                 "the primary is not enabled",
                 unusable(key, "it").remedy,
             ))
-        } else if let Some(disk) = self.as_disk() {
-            hyperdisk::objection(cx, disk)?.or(disk.objection(cx, rule.terraform, Touch::Key)?)
         } else {
-            objection_of(Owner::declarer(&self.subject.labels), rule.terraform, Touch::Key)
+            self.as_disk().map(|disk| hyperdisk::objection(cx, disk)).transpose()?.flatten()
         };
         if let Some(objection) = objection {
             let message = format!("still on {from} (the primary is {}): {}", primary.number, objection.message);
@@ -261,16 +259,14 @@ impl<'a> Wrapped<'a> {
         Ok(steps.join(" "))
     }
 
-    fn remedy_for_old_version(&self, cx: &Context<'_>, rule: &CmekRule) -> Seen<String> {
-        let (collection, declared) = match self.as_disk() {
-            Some(disk) => ("disks", disk.objection(cx, rule.terraform, Touch::Key)?),
-            None => ("snapshots", objection_of(Owner::declarer(&self.subject.labels), rule.terraform, Touch::Key)),
-        };
+    fn remedy_for_old_version(&self, cx: &Context<'_>) -> Seen<String> {
+        let collection = self.name.collection().name;
         let blocked = self.as_disk().map(|disk| hyperdisk::objection(cx, disk)).transpose()?.flatten();
         let first = blocked.map(|it| it.remedy + " ").unwrap_or_default();
-        let fields = if declared.is_some() { "`rewrap: true` and `terraform: enforce`" } else { "`rewrap: true`" };
         let arguments = self.subject.fill("{name} {flags}");
-        Ok(format!("{first}Set {fields} on the rule, or run `gcloud compute {collection} update-kms-key {arguments}`."))
+        Ok(format!(
+            "{first}Set `rewrap: true` on the rule, or run `gcloud compute {collection} update-kms-key {arguments}`."
+        ))
     }
 
     fn remedy_for_no_key(&self, cx: &Context<'_>, rule: &CmekRule) -> Seen<String> {

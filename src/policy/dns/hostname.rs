@@ -27,6 +27,7 @@ pub fn render(cx: &Context<'_>, template: &Hostname, zone: &Zone, vm: &Instance)
             TemplatePart::Project => Ok(vm.name.project.as_str()),
             TemplatePart::Zone => Ok(vm.name.location.zone().unwrap_or_default()),
             TemplatePart::Region => Ok(vm.name.location.region().unwrap_or_default()),
+            TemplatePart::Creator => unreachable!("the file is refused if a hostname has it"),
             TemplatePart::Group => cx.group_of(vm)?.map(GroupRef::name).ok_or_else(|| "is in no instance group".into()),
             TemplatePart::CustomHostname => {
                 let Some(relative) = custom_hostname_under(zone, vm) else { return Ok(Rendered::NoCustomHostname) };

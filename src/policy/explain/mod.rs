@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{Context, discover::discover, rollout::project_of_key};
 use crate::{
     config::{Mode, Rollout},
-    model::{Plan, PolicyName, ProjectId, Standing, Target},
+    model::{Plan, PolicyName, ProjectId, Provenance, Standing, Target},
 };
 
 pub struct Reasoning {
@@ -28,6 +28,8 @@ pub struct ScopeCheck {
 
 pub struct ResourceReasoning {
     pub resource: Target,
+    /// Of a VM or a disk that could be read.
+    pub provenance: Option<Provenance>,
     pub rules: Vec<RuleReasoning>,
 }
 
@@ -77,7 +79,10 @@ pub fn explain(cx: &Context<'_>, target: &Target) -> Reasoning {
     let found = discover(cx, &mut plan);
     let scope = scope_check(cx, target, &plan.standing);
     let Standing::InScope(project) = &plan.standing else {
-        return Reasoning { scope, resources: vec![ResourceReasoning { resource: target.clone(), rules: Vec::new() }] };
+        return Reasoning {
+            scope,
+            resources: vec![ResourceReasoning { resource: target.clone(), provenance: None, rules: Vec::new() }],
+        };
     };
     let mut target = target.clone().in_project(project);
     // The resource may have been named by its id.
@@ -96,9 +101,16 @@ pub fn explain(cx: &Context<'_>, target: &Target) -> Reasoning {
         for rule in rules.iter_mut().filter(|rule| rule.policy != PolicyName::Checks) {
             rule.mode = Some(mode_check(cx, rule, project.as_ref()));
         }
-        ResourceReasoning { resource, rules }
+        ResourceReasoning { provenance: provenance(cx, &resource), resource, rules }
     };
     Reasoning { scope, resources: [target].into_iter().chain(disks).map(about).collect() }
+}
+
+fn provenance(cx: &Context<'_>, resource: &Target) -> Option<Provenance> {
+    if let Target::Instance(vm) = resource {
+        return cx.provenance_of_vm(cx.view.instance(vm).ok()?).ok();
+    }
+    if let Target::Disk(disk) = resource { cx.provenance_of_disk(cx.view.disk(disk).ok()?).ok() } else { None }
 }
 
 fn scope_check(cx: &Context<'_>, target: &Target, standing: &Standing) -> ScopeCheck {

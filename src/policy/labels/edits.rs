@@ -10,7 +10,7 @@ use crate::{
     model::{Action, Change, FindingCode, Labels, MAX_LABELS, Owner, PolicyName, Reason, Seen, set_label},
     policy::{
         Context,
-        owners::Touch,
+        objections::Touch,
         recorder::{Objection, Recorder},
     },
 };

@@ -11,7 +11,7 @@ use crate::{
         Context,
         disks::{self, DiskInUse},
         exemptions::Ancestry,
-        owners::{Touch, objection_of},
+        objections::{Touch, objection_to_relabelling},
         recorder::{Objection, Recorder},
         select::{Match, Subject},
     },
@@ -207,9 +207,9 @@ impl<'a> Receiver<'a> {
     pub fn objection(&self, cx: &Context<'_>, rule: &LabelRule, touch: Touch) -> Seen<Option<Objection>> {
         match &self.lineage {
             Lineage::Disk(disk) => disk.objection(cx, rule.terraform, touch),
-            Lineage::Copy(_) | Lineage::OfVm(_) => {
-                Ok(objection_of(Owner::declarer(self.labelled.labels), rule.terraform, touch))
-            }
+            Lineage::Copy(_) | Lineage::OfVm(_) => Ok(Owner::declarer(self.labelled.labels)
+                .filter(|_| touch == Touch::ExistingLabel)
+                .map(objection_to_relabelling)),
         }
     }
 

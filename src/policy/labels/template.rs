@@ -21,11 +21,14 @@ pub fn render<'a>(
 ) -> Seen<Option<Offer<'a>>> {
     let vm = route.vm.filter(|_| !template.is_the_same_for_every_vm());
     let location = vm.map_or(&receiver.subject.location, |vm| &vm.name.location);
+    let creator =
+        if template.parts().contains(&TemplatePart::Creator) { creator_of(cx, receiver, route)? } else { None };
     let mut text = String::new();
     for part in template.parts() {
         let piece = match part {
             TemplatePart::Text(text) => Some(text.as_str()),
             TemplatePart::Project => Some(receiver.subject.project.as_str()),
+            TemplatePart::Creator => creator.as_deref(),
             TemplatePart::Zone => location.zone(),
             TemplatePart::Region => location.region(),
             TemplatePart::Name => vm.map(|vm| vm.name.name()),
@@ -37,6 +40,15 @@ pub fn render<'a>(
         text.push_str(piece);
     }
     Ok(Some(Offer { value: as_label_value(&text).into(), source: Source::Template(vm), field: template.as_str() }))
+}
+
+/// A disk's creator is not that of the VM which happens to use it.
+fn creator_of(cx: &Context<'_>, receiver: &Receiver<'_>, route: &Route<'_>) -> Seen<Option<String>> {
+    match (receiver.disk_in_use(), route.vm) {
+        (Some(in_use), _) => Ok(cx.provenance_of_disk(in_use.disk)?.creator),
+        (None, Some(vm)) => Ok(cx.provenance_of_vm(vm)?.creator),
+        (None, None) => Ok(None),
+    }
 }
 
 /// In lower case, with a hyphen for each character that Google would refuse, and no longer than it allows.

@@ -14,7 +14,7 @@ pub(super) use weakening::{ScheduleUsers, Weakening, is_weakened_by};
 use super::{
     Context, Discovered, GrantedOn, Policy,
     disks::{self, DiskInUse},
-    owners::Touch,
+    objections::Touch,
     recorder::{Objection, Recorder},
     remedies::disk_command,
     select::Match,

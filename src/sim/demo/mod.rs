@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     config::Config,
-    engine::{Detail, Origin, Outcome},
+    engine::{Detail, Engine, Origin, Outcome},
     intake::{Command, Sweep, Undo},
     model::is_label_mark,
     server::Settings,
@@ -57,8 +57,10 @@ pub enum Scene<'a> {
 
 pub async fn play(sim: &Sim, mut show: impl FnMut(Scene<'_>) -> miette::Result<()>) -> miette::Result<()> {
     let cloud = Served::cloud(sim).await?;
-    let engine = || cloud.engine(Config::parse("steward.yaml", POLICY)?, None);
-    let agent = Agent::start(engine()?, Settings::default()).await?;
+    let store = Arc::new(State::in_memory());
+    let engine =
+        |policy: &str| Ok(cloud.engine(Config::parse("steward.yaml", policy)?, None)?.with_state(store.clone()));
+    let agent = Agent::start(engine(POLICY)?, Settings::default()).await?;
     show(Scene::Started { cloud: &cloud.url, agent: &agent.served.url })?;
     let story: Vec<Chapter> = serde_saphyr::from_str(include_str!("story.yaml")).into_diagnostic()?;
     let chapters = story.len();
@@ -71,10 +73,10 @@ pub async fn play(sim: &Sim, mut show: impl FnMut(Scene<'_>) -> miette::Result<(
         }
         show(Scene::Chapter { number, title: &title, entries: answers.len(), before: &before, after: &state(sim) })?;
     }
-    play_bad_rule(sim, &cloud, chapters + 1, &mut show).await?;
+    play_bad_rule(sim, engine, chapters + 1, &mut show).await?;
     let origin =
         Origin { cause: "steward plan".into(), detail: Detail::Notable, watcher: None, approval: Default::default() };
-    let plan = engine()?.on_command(&Command::Sweep(Sweep { dry_run: true, ..Sweep::default() }), &origin).await;
+    let plan = engine(POLICY)?.on_command(&Command::Sweep(Sweep { dry_run: true, ..Sweep::default() }), &origin).await;
     show(Scene::Planned(&plan))?;
     if !plan.changes.is_empty() || !plan.failures.is_empty() {
         bail!("the plan should have been empty");
@@ -85,14 +87,11 @@ pub async fn play(sim: &Sim, mut show: impl FnMut(Scene<'_>) -> miette::Result<(
 /// A rule that copies too much is swept in until the brake stops it, and is then undone.
 async fn play_bad_rule(
     sim: &Sim,
-    cloud: &Served,
+    engine: impl Fn(&str) -> miette::Result<Engine>,
     number: usize,
     show: &mut impl FnMut(Scene<'_>) -> miette::Result<()>,
 ) -> miette::Result<()> {
-    let (store, since) = (Arc::new(State::in_memory()), jiff::Timestamp::now());
-    let engine = |policy: &str| -> miette::Result<_> {
-        Ok(cloud.engine(Config::parse("steward.yaml", policy)?, None)?.with_state(store.clone()))
-    };
+    let since = jiff::Timestamp::now();
     let origin = |cause: &str| Origin { detail: Detail::Notable, ..Origin::message(cause.into()) };
     let (bad_policy, before) = (POLICY.replace("keys: [team, env]", "keys: ['*']"), state(sim));
     let swept = engine(&bad_policy)?.on_command(&Command::Sweep(Sweep::default()), &origin("steward apply")).await;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 use super::{
+    clients::{Client, Creation, GROUP_USER_AGENT, USUAL_PRINCIPAL},
     cloud::Cloud,
     compute::{Kind, Name, Scope},
     json::{Json, capitalized, leaf},
@@ -71,6 +72,7 @@ pub enum Actor {
 #[derive(Clone)]
 pub struct Activity {
     pub actor: Actor,
+    pub client: Client,
     pub target: Name,
     pub target_id: u64,
     pub verb: &'static str,
@@ -117,6 +119,12 @@ impl Cloud {
             "resourceName": named.to_string(),
             "request": request,
         });
+        let Client { user_agent, principal } = &activity.client;
+        payload.put(
+            "requestMetadata",
+            user_agent.as_ref().map(|it| json!({"callerSuppliedUserAgent": format!("{it},gzip(gfe)")})),
+        );
+        payload.put("authenticationInfo", principal.as_ref().map(|it| json!({"principalEmail": it})));
         payload.put("status", refusal.map(Refusal::audit_status));
         if let Some(operation) = operation.filter(|_| first && *actor != Actor::System) {
             let permission = format!("compute.{}.{}", target.kind.collection(), verb.replace("insert", "create"));
@@ -131,10 +139,14 @@ impl Cloud {
 
     /// Logs something done to a VM with no call behind it: by its group in two entries, by Google in one.
     pub fn audit_vm(&mut self, actor: Actor, vm: &Name, id: u64, verb: &'static str) {
+        let client = Client { user_agent: (actor == Actor::Group).then(|| GROUP_USER_AGENT.into()), principal: None };
+        if verb == "insert" {
+            self.note_creation(actor, &client, vm, id, false);
+        }
         if !self.is_auditing() {
             return;
         }
-        let activity = Activity { actor, target: vm.clone(), target_id: id, verb, request: Value::Null };
+        let activity = Activity { actor, client, target: vm.clone(), target_id: id, verb, request: Value::Null };
         if actor == Actor::System {
             let operation = json!({"name": format!("systemevent-{:013}", self.serial())});
             self.audit_compute(&activity, Phase::Whole(&operation, None));
@@ -142,6 +154,14 @@ impl Cloud {
             let operation = self.new_operation(&activity).1;
             self.audit_compute(&activity, Phase::First(&operation));
             self.audit_compute(&activity, Phase::Last(&operation, None));
+        }
+    }
+
+    /// What a world starts with has no entries, so this keeps what they would have said.
+    pub fn note_creation(&mut self, actor: Actor, client: &Client, name: &Name, id: u64, is_with_vm: bool) {
+        if let Some(user_agent) = client.user_agent.clone().filter(|_| !self.log.recording) {
+            let principal = client.principal.clone().unwrap_or_else(|| self.principal(actor, &name.project));
+            self.creations.push(Creation { resource: name.to_string(), id, user_agent, principal, is_with_vm });
         }
     }
 
@@ -194,7 +214,7 @@ impl Cloud {
     pub fn principal(&self, actor: Actor, project: &str) -> String {
         match actor {
             Actor::Caller(Caller::Agent) => self.agent.email.clone(),
-            Actor::Caller(_) => "user@example.com".to_owned(),
+            Actor::Caller(_) => USUAL_PRINCIPAL.to_owned(),
             Actor::Group => format!("{}@cloudservices.gserviceaccount.com", self.project_number(project)),
             Actor::System => "system@google.com".to_owned(),
         }
@@ -222,7 +242,10 @@ impl Cloud {
         let project = resource["labels"].text("project_id");
         payload.put("@type", "type.googleapis.com/google.cloud.audit.AuditLog");
         payload.put("serviceName", api.service());
-        payload.put("authenticationInfo", actor.map(|actor| json!({"principalEmail": self.principal(actor, project)})));
+        payload.put_default(
+            "authenticationInfo",
+            actor.map(|actor| json!({"principalEmail": self.principal(actor, project)})),
+        );
         let (log, severity) = match actor {
             Some(Actor::System) => ("system_event", "INFO"),
             _ if payload["status"]["code"].is_number() => ("activity", "ERROR"),

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use super::{
     access::Agent,
     audit::AuditLog,
+    clients::Creation,
     compute::{Operations, Store},
     dns::Zone,
     fields::Selector,
@@ -44,6 +45,7 @@ pub struct Cloud {
     pub rivals: Vec<Rival>,
     pub usage: Usage,
     pub log: AuditLog,
+    pub creations: Vec<Creation>,
     /// The number of addresses handed out.
     pub addresses: u32,
     started: (Timestamp, Instant),
@@ -69,6 +71,7 @@ impl Cloud {
             rivals: Vec::new(),
             usage: Usage::default(),
             log: AuditLog::default(),
+            creations: Vec::new(),
             addresses: 0,
             started: (now, Instant::now()),
             serial: 0,

@@ -107,7 +107,8 @@ async fn answer(State(sim): State<Sim>, method: Method, uri: Uri, headers: Heade
         };
         Some((status, body.to_string().into_bytes()))
     } else if is_user {
-        Some(sim.exchange_as_user(method, target, &body).await)
+        let user_agent = headers.get(header::USER_AGENT).and_then(|it| it.to_str().ok());
+        Some(sim.exchange_as_user(method, target, user_agent, &body).await)
     } else {
         sim.exchange(method, target, &body).await
     };

@@ -7,6 +7,7 @@ mod access;
 mod audit;
 mod barriers;
 mod calls;
+mod clients;
 mod cloud;
 mod compute;
 mod dns;
@@ -39,6 +40,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, sleep_until};
 
 pub use calls::{Call, Counts};
+pub use clients::Creation;
 pub use fault::Fault;
 pub use world::{Step, World};
 
@@ -98,6 +100,11 @@ impl Sim {
     pub fn take_events(&self) -> Vec<Value> {
         let entries = self.lock().cloud.log.take();
         entries.iter().map(|entry| json::parse(entry)).collect()
+    }
+
+    /// Who made the VMs and disks that the world starts with. Those of an inventory are not among them.
+    pub fn creations(&self) -> Vec<Creation> {
+        self.lock().cloud.creations.clone()
     }
 
     pub fn inject(&self, fault: Fault) {
@@ -193,9 +200,16 @@ impl Sim {
     }
 
     /// One request of a user's tool: unrestricted, unlogged and free of faults.
-    async fn exchange_as_user(&self, method: &str, path_and_query: &str, body: &[u8]) -> (u16, Vec<u8>) {
+    async fn exchange_as_user(
+        &self,
+        method: &str,
+        path_and_query: &str,
+        user_agent: Option<&str>,
+        body: &[u8],
+    ) -> (u16, Vec<u8>) {
         status_and_body(match Request::parse(Caller::User, method, path_and_query, body) {
-            Ok(request) => {
+            Ok(mut request) => {
+                request.client.user_agent = user_agent.map(String::from);
                 if let Some(until) = self.held_until(&request) {
                     sleep_until(until).await;
                 }

@@ -7,6 +7,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use super::{
+    clients::Client,
     json::leaf,
     refusal::{Outcome, Refusal},
 };
@@ -62,6 +63,7 @@ impl Api {
 #[derive(Debug)]
 pub struct Request {
     pub caller: Caller,
+    pub client: Client,
     pub api: Api,
     pub method: String,
     /// Percent-decoded, without the query.
@@ -96,6 +98,7 @@ impl Request {
         let query = form_urlencoded::parse(query.as_bytes()).into_owned().collect();
         Ok(Self {
             caller,
+            client: if caller == Caller::Operator { Client::usual() } else { Client::default() },
             api,
             method: method.to_owned(),
             path,
@@ -111,6 +114,7 @@ impl Request {
     pub fn of_step(body: Value) -> Self {
         Self {
             caller: Caller::Operator,
+            client: Client::usual(),
             api: Api::Compute,
             method: "POST".to_owned(),
             path: String::new(),

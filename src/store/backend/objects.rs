@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
 use object_store::{Error, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, path::Path};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -42,6 +43,11 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Damage> {
         FORMAT => serde_json::from_slice(bytes).map_err(malformed),
         other => Err(Damage::UnknownFormat(other)),
     }
+}
+
+/// By the store's clock.
+pub fn stored_at(object: &ObjectMeta) -> Timestamp {
+    Timestamp::from_microsecond(object.last_modified.timestamp_micros()).unwrap_or(Timestamp::MIN)
 }
 
 pub fn warn_of(path: &Path, damage: &Damage) {

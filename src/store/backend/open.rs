@@ -19,7 +19,7 @@ pub fn store(
         StoreLocation::Folder(folder) => {
             let Split { existing, missing } = split(folder.join(id))?;
             // The first write makes the missing folders. Without fsync, a power cut could forget what was spent.
-            let files = LocalFileSystem::new_with_prefix(existing)?.with_fsync(true);
+            let files = LocalFileSystem::new_with_prefix(existing)?.with_fsync(true).with_automatic_cleanup(true);
             Ok(Arc::new(PrefixStore::new(files, missing)))
         }
         StoreLocation::Bucket { bucket, prefix } => {

@@ -12,7 +12,7 @@ use crate::{
     model::Pause,
     store::backend::{
         Unreachable,
-        objects::{FORMAT, Found, Objects, encode},
+        objects::{FORMAT, Found, Objects, encode, stored_at},
     },
 };
 
@@ -51,8 +51,4 @@ async fn list(objects: &Objects) -> Result<Vec<ObjectMeta>, Unreachable> {
     let mut listed = objects.list(FOLDER).await?;
     listed.retain(|object| object.location.extension() == Some("json"));
     Ok(listed)
-}
-
-fn stored_at(object: &ObjectMeta) -> Timestamp {
-    Timestamp::from_microsecond(object.last_modified.timestamp_micros()).unwrap_or(Timestamp::MIN)
 }

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    DependentKind, Disk, Encryption, Labels, Location, ProjectId, Readiness, ScheduleRef, View, text::plain,
+    DependentKind, Disk, Encryption, Labels, Location, Maker, ProjectId, Provenance, Readiness, ScheduleRef, View,
+    text::plain,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -26,10 +27,20 @@ pub struct DiskFacts {
     /// A key's name, `google-managed` or `customer-supplied`.
     pub key: String,
     pub key_version: Option<u64>,
+    #[serde(default)]
+    pub maker: Maker,
+    #[serde(default)]
+    pub creator: Option<String>,
 }
 
 /// Without `may_list_schedules`, every resource policy is taken for a snapshot schedule, as nearly all are.
-pub fn list_disks(view: &View, project: &ProjectId, may_list_schedules: bool) -> Vec<DiskFacts> {
+/// `provenances` go by the disk's id.
+pub fn list_disks(
+    view: &View,
+    project: &ProjectId,
+    may_list_schedules: bool,
+    provenances: &HashMap<String, Provenance>,
+) -> Vec<DiskFacts> {
     let Ok(disks) = view.disks(project) else { return Vec::new() };
     let mut locations: BTreeSet<_> = disks.items.iter().map(|disk| disk.name.location.widened()).collect();
     locations.extend(disks.items.first().map(|_| Location::Global));
@@ -59,6 +70,7 @@ pub fn list_disks(view: &View, project: &ProjectId, may_list_schedules: bool) ->
             Encryption::CustomerSupplied => ("customer-supplied".into(), None),
             Encryption::Kms(on) => (on.key.to_string(), on.version),
         };
+        let Provenance { maker, creator } = provenances.get(&disk.id).cloned().unwrap_or_default();
         DiskFacts {
             resource: disk.name.to_string(),
             disk_type: plain(&disk.disk_type),
@@ -70,6 +82,8 @@ pub fn list_disks(view: &View, project: &ProjectId, may_list_schedules: bool) ->
             snapshots_known: [Location::Global, disk.name.location.widened()].iter().all(|it| !unlisted.contains(it)),
             key,
             key_version,
+            maker,
+            creator: creator.as_deref().map(plain),
         }
     };
     disks.items.iter().map(|disk| facts(disk)).collect()

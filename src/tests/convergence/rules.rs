@@ -165,6 +165,7 @@ impl Rules {
 id: main
 mode: enforce
 scope: {{organization: 123456789012, exclude_projects: ['sandbox-*']}}
+safe_to_write: 'maker == "unknown"'
 labels:
   - {{name: cost, mode: {labels}, terraform: {terraform}, keys: [team, env, 'cost-*'], disks: {disks},
      {on_conflict} prune: {prune}, snapshots: {label_snapshots},

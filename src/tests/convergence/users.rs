@@ -57,7 +57,9 @@ impl Users {
                 self.rotations.push(command.clone());
                 send(command);
             }
-            Act::MigrateKey { target } => send(json!({"command": "migrate-key", "targets": [target]})),
+            Act::MigrateKey { target } => {
+                send(json!({"command": "migrate-key", "targets": [target], "include_unknown": true}))
+            }
             Act::ChangeFile(rules) => {
                 self.fleet.roll_out(*rules);
                 // The Terraform module books a sweep with every new revision.

@@ -149,7 +149,7 @@ async fn a_rule_that_only_migrates_may_move_a_disk() {
     let rules = key_rule(&format!("migrate_from: [{}]", KEY.replace("disks", "old")));
     let world = world("disks: [{name: data, key: old}]") + &agent(&policy::needed_by(&config(&rules)), &[]);
     let rig = Rig::new(&world, &rules).await;
-    rig.run(json!({"command": "migrate-key", "targets": ["projects/shop"]})).await;
+    rig.run(json!({"command": "migrate-key", "targets": ["projects/shop"], "include_unknown": true})).await;
     assert_eq!(rig.wrapped_by("data"), "disks/2");
 }
 

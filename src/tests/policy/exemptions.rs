@@ -32,7 +32,7 @@ async fn the_ignore_label_stops_every_write_and_hides_no_finding() {
         &LABELS.replace("}]", ", required: true, snapshots: true}]"),
         &SNAPSHOTS.replace("}]", ", max_age: 26h}]"),
         &DNS.replace("{name}", "{labels.host}"),
-        CMEK,
+        &CMEK.replace("rewrap: true", "rewrap: false"),
         "checks: [{name: never, kind: instance, assert: 'false'}]\n",
     ]
     .concat();

@@ -8,6 +8,7 @@ mod dns;
 mod exemptions;
 mod ignore_label;
 mod labels;
+mod makers;
 mod owners;
 mod remedies;
 mod rollout;

@@ -20,8 +20,8 @@ async fn a_terraform_vms_boot_disk_is_written_only_under_enforce() {
     let state = |rig: &Rig, disk| (rig.labels(disk), rig.schedules(disk).len(), rig.wrapped_by(disk));
     let written = (json!({"team": "a"}), 1, "disks/2".to_owned());
     rig.sweep().await;
-    assert_eq!((state(&rig, "web"), state(&rig, "data")), ((json!({}), 0, "disks/1".into()), written.clone()));
-    assert_eq!(rig.converged().await, ["terraform-boot-disk", "terraform-boot-disk", "old-key-version"]);
+    assert_eq!((state(&rig, "web"), state(&rig, "data")), ((json!({}), 0, "disks/2".into()), written.clone()));
+    assert_eq!(rig.converged().await, ["terraform-boot-disk", "terraform-boot-disk"]);
     rig.redeploy(&enforcing(&rules)).await;
     rig.sweep().await;
     assert_eq!(state(&rig, "web"), written);
@@ -160,23 +160,6 @@ async fn a_services_disposable_disks_get_no_schedule_with_or_without_a_group() {
     rig.redeploy(&SNAPSHOTS.replace("}]", ", managed_groups: true}]")).await;
     rig.sweep().await;
     assert_eq!(counts(&rig), [1; 5]);
-}
-
-#[tokio::test]
-async fn what_only_inherits_terraforms_label_from_a_cluster_is_rewrapped() {
-    let shop = format!(
-        "clusters: [{{name: main, labels: {{{TF}}}, secrets_key: disks, pools: [{{name: p, key: disks}}]}}], \
-         disks: [{{name: pvc, key: disks, labels: {{{TF}}}, set: {{description: kubernetes.io/created-for/pv/name}}}}, \
-         {{name: declared, key: disks, labels: {{{TF}}}}}]"
-    );
-    let rig = Rig::new(&world(&shop), CMEK).await;
-    rig.step("attach_disk: {vm: gke-main-p-a-0001, disk: declared}");
-    rig.step("rotate_key: {key: kms-hub/disks, scheduled: true}");
-    rig.sweep().await;
-    assert_eq!(
-        ["gke-main-p-a-0001", "pvc", "declared"].map(|it| rig.wrapped_by(it)),
-        ["disks/3", "disks/3", "disks/2"]
-    );
 }
 
 #[tokio::test]

@@ -88,7 +88,7 @@ async fn migrate_key_is_recommended_exactly_where_it_then_moves_the_disk() {
     assert_has(remedy(&rig.plan().await, "disks/data", "old-key"), "`mode: enforce`");
     rig.redeploy(&rules).await;
     let listed = rig.plan().await;
-    rig.run(json!({"command": "migrate-key", "targets": disks.map(|disk| format!("{ZONE}/disks/{disk}"))})).await;
+    rig.run(json!({"command": "migrate-key", "include_unknown": true, "targets": disks.map(|disk| format!("{ZONE}/disks/{disk}"))})).await;
     let moved = disks.map(|disk| rig.wrapped_by(disk) == "disks/2");
     assert_eq!(moved, [true, false, false, false, false]);
     for (plan, code) in [(&listed, "old-key"), (&unlisted, "other-key")] {

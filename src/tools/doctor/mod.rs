@@ -50,6 +50,9 @@ pub async fn examine(
     if !(report.has_gap_in(Area::Credentials) && matches!(state, StoreLocation::Bucket { .. })) {
         store::check(&mut report, state, config.id.as_str(), endpoint.as_ref(), agent).await;
     }
+    if let Some(note) = config.note_on_unknown_makers() {
+        report.warn(Area::State, "makers", note, []);
+    }
     notify::check(&mut report, config);
     report.finish();
     report

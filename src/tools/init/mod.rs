@@ -4,11 +4,11 @@ mod terraform;
 
 use minijinja::{Environment, syntax::SyntaxConfig, value::Serde};
 use serde_json::json;
-pub use terraform::Provider;
+pub use terraform::Terraform;
 
 use crate::{
     config::Name,
-    model::{Number, ProjectId, ZoneRef},
+    model::{Number, ProjectId, UNKNOWN_IS_SAFE, ZoneRef},
 };
 
 /// What the user has said about the deployment.
@@ -20,7 +20,7 @@ pub struct Answers {
     pub label_keys: Vec<String>,
     pub dns_zone: Option<ZoneRef>,
     pub kms_key: Option<String>,
-    pub terraform: Provider,
+    pub terraform: Terraform,
 }
 
 /// The text itself, if the policy file would take it as a `T`.
@@ -52,9 +52,8 @@ impl Answers {
             "label_keys": self.label_keys,
             "dns_zone": self.dns_zone,
             "kms_key": self.kms_key,
-            "labels_are_safe": self.terraform.tolerates_boot_disk_labels(),
-            "unmarked": self.terraform.leaves_no_mark(),
-            "cautions": self.terraform.cautions(),
+            "has_no_terraform": self.terraform == Terraform::NotUsed,
+            "unknown_is_safe": UNKNOWN_IS_SAFE,
         });
         environment.render_str(include_str!("starter.yaml.j2"), Serde(&context))
     }

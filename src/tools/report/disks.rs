@@ -18,7 +18,7 @@ use crate::{
 const MAX_WILDCARD_COLUMNS: usize = 32;
 
 const FIRST_COLUMNS: [&str; 4] = ["project", "resource", "type", "gb"];
-const LAST_COLUMNS: [&str; 11] = [
+const LAST_COLUMNS: [&str; 13] = [
     "lacks_labels",
     "vms",
     "schedules",
@@ -30,6 +30,8 @@ const LAST_COLUMNS: [&str; 11] = [
     "exempt",
     "exempt_from",
     "exempt_reason",
+    "maker",
+    "creator",
 ];
 
 pub struct DiskRow {
@@ -99,6 +101,7 @@ impl DiskTable {
         ]);
         values.extend([json!(disk.key), json!(disk.key_version), json!(key_outdated)]);
         values.extend([json!(!exemptions.is_empty()), json!(Vec::from_iter(exemptions.keys())), json!(reasons)]);
+        values.extend([json!(disk.maker), json!(disk.creator)]);
         values
     }
 

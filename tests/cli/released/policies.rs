@@ -65,8 +65,7 @@ fn the_deployments_policies_still_plan_labels_and_schedules_and_write_nothing() 
     for deployment in Release::with("deploy").iter().flat_map(|release| entries(&release.path("deploy"))) {
         let folder = Folder::copy_of(&deployment);
         fs::write(folder.path("world.yaml"), world).unwrap();
-        let sim = folder.sim();
-        let applied = folder.run(&format!("apply --output json --api-endpoint {}", sim.url)).json();
+        let applied = folder.run("plan --output json --world world.yaml").json();
         for action in ["set-labels", "create-schedule", "attach-schedule"] {
             let is_held = |change: &Value| change["action"] == action && change["status"] == "held";
             assert!(applied["changes"].as_array().unwrap().iter().any(is_held), "{action}: {applied:#}");

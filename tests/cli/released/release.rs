@@ -42,8 +42,20 @@ impl Release {
         serde_saphyr::from_str(&fs::read_to_string(self.path(name)).unwrap()).unwrap()
     }
 
-    /// A scratch copy of one of the release's subfolders, in which today's binary runs.
+    /// A scratch copy of one of the release's subfolders, in which today's binary runs. Its policy files have had the
+    /// changelog's upgrade step for VMs that exist already.
     pub fn folder(&self, name: &str) -> Folder {
+        let folder = self.unchanged(name);
+        for file in entries(&folder.path("")) {
+            let text = fs::read_to_string(&file).unwrap_or_default();
+            if text.lines().any(|line| line.starts_with("scope:")) {
+                fs::write(file, format!("{text}\nsafe_to_write: 'maker == \"unknown\"'\n")).unwrap();
+            }
+        }
+        folder
+    }
+
+    pub fn unchanged(&self, name: &str) -> Folder {
         Folder::copy_of(&self.path(name))
     }
 
@@ -51,7 +63,7 @@ impl Release {
     pub fn recorded(&self, name: &str, inputs: &str, record: impl FnOnce(Folder) -> String) -> String {
         let path = self.path(name);
         if let Some(binary) = released_binary().filter(|_| !path.exists()) {
-            let text = record(self.folder(inputs).using(binary));
+            let text = record(self.unchanged(inputs).using(binary));
             // Several tests may record one file at once, and none may read half of it.
             let draft = tempfile::NamedTempFile::new_in(&self.0).unwrap();
             fs::write(&draft, text).unwrap();
@@ -66,7 +78,7 @@ impl Release {
 /// a way to make copies of `probes`. Returns the pin.
 pub fn assert_kept(interface: &str, observe: impl Fn(&dyn Fn() -> Folder) -> Facts) -> String {
     let (release, name) = (Release::pinned(), format!("interfaces/{interface}.txt"));
-    let record = |_| observe(&|| release.folder("probes").using(released_binary().unwrap())).to_string();
+    let record = |_| observe(&|| release.unchanged("probes").using(released_binary().unwrap())).to_string();
     let pinned = release.recorded(&name, "probes", record);
     assert!(!pinned.trim().is_empty(), "{name} is empty");
     assert_listed(interface, &pinned, &observe(&|| release.folder("probes")).lacks(&pinned));

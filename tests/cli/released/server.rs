@@ -108,6 +108,10 @@ fn add_log_line(facts: &mut Facts, line: &Value) {
 
 #[test]
 fn every_route_command_answer_field_and_log_field_still_exists() {
-    let probes: Vec<Probe> = Release::pinned().yaml("probes/requests.yaml");
+    let mut probes: Vec<Probe> = Release::pinned().yaml("probes/requests.yaml");
+    // The changelog's upgrade step for disks that exist already.
+    for body in probes.iter_mut().filter_map(|it| it.body.as_mut()).filter(|it| it["command"] == "migrate-key") {
+        body["include_unknown"] = true.into();
+    }
     assert_kept("server", |copy| observe(&copy(), &probes));
 }

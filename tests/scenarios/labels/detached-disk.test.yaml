@@ -18,4 +18,4 @@ steps:
   - send: sweep
   - do: {attach_disk: {vm: b, disk: data}}
     expect:
-      changes: [{action: set-labels, resource: disks/data, after: {team: b, env: prod}}]
+      changes: [{action: set-labels, resource: disks/data, after: {team: b}}]

@@ -49,8 +49,14 @@ impl Cloud {
             "insert" => self.new_id(),
             _ => self.store.id(&target).ok_or_else(|| Refusal::not_found(&target))?,
         };
-        let activity =
-            Activity { actor: Actor::Caller(request.caller), target, target_id, verb, request: request.body.clone() };
+        let activity = Activity {
+            actor: Actor::Caller(request.caller),
+            client: request.client.clone(),
+            target,
+            target_id,
+            verb,
+            request: request.body.clone(),
+        };
         let effect = move |cloud: &mut Self, Activity { target, .. }: &Activity| {
             // The name may have passed to another resource while the operation ran.
             if verb != "insert" && cloud.store.id(target) != Some(target_id) {

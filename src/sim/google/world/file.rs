@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::sim::google::{Error, json::integer, quota::Quotas, request::Api, rival::Rival};
+use crate::sim::google::{Error, clients::MadeBy, json::integer, quota::Quotas, request::Api, rival::Rival};
 
 pub type Labels = BTreeMap<String, String>;
 /// Raw API fields, merged over a resource's JSON.
@@ -153,6 +153,8 @@ pub struct VmSpec {
     pub status: Option<String>,
     pub machine_type: Option<String>,
     pub service_account: Option<String>,
+    pub made_by: MadeBy,
+    pub creator: Option<String>,
     /// KiB of bulk, such as a startup script and SSH keys.
     pub pad_kb: usize,
     /// The first is the boot disk.
@@ -182,6 +184,9 @@ pub struct DiskSpec {
     pub snapshots: u16,
     /// How long ago it was made.
     pub age_hours: Option<u32>,
+    /// Of a disk on its own.
+    pub made_by: Option<MadeBy>,
+    pub creator: Option<String>,
     pub set: Raw,
     // The rest say how it is attached.
     pub source: Option<String>,

@@ -8,11 +8,13 @@ use super::{
     padding::pad,
 };
 use crate::sim::google::{
+    audit::Actor,
+    clients::Client,
     cloud::{Cloud, compute_time},
     compute::{Kind, Name, Scope, fingerprint, link_to},
     json::Json,
     refusal::{Outcome, Refusal},
-    request::Request,
+    request::{Caller, Request},
 };
 
 pub const DEFAULT_ZONE: &str = "us-central1-a";
@@ -47,11 +49,24 @@ impl Cloud {
         body: Value,
         create: impl Fn(&mut Self, &Name, u64, &Value) -> Outcome + Send + 'static,
     ) -> Outcome {
+        self.make_as(Client::usual(), name, body, create)
+    }
+
+    fn make_as(
+        &mut self,
+        client: Client,
+        name: Name,
+        body: Value,
+        create: impl Fn(&mut Self, &Name, u64, &Value) -> Outcome + Send + 'static,
+    ) -> Outcome {
         if self.log.recording {
-            let request = Request::of_step(body.clone());
+            let request = Request { client, ..Request::of_step(body.clone()) };
             self.operate(&request, name, "insert", move |cloud, name, id| create(cloud, name, id, &body)).map(drop)
         } else {
             let id = self.new_id();
+            if matches!(name.kind, Kind::Instance | Kind::Disk) {
+                self.note_creation(Actor::Caller(Caller::Operator), &client, &name, id, false);
+            }
             create(self, &name, id, &body).map_err(|mut refusal| {
                 refusal.message = format!("{name}: {}", refusal.message);
                 refusal
@@ -105,7 +120,8 @@ impl Cloud {
                 spec.set.clone(),
                 spec.disks.iter().map(|disk| self.aged(&disk.set, disk.age_hours)).collect::<Vec<_>>(),
             );
-            self.make(name.clone(), body, move |cloud, name, id, body| {
+            let client = Client::new(spec.made_by, spec.creator.as_deref());
+            self.make_as(client.clone(), name.clone(), body, move |cloud, name, id, body| {
                 cloud.create_instance(name, id, body)?;
                 for (index, raw) in disk_raws.iter().enumerate().filter(|(_, raw)| !raw.is_empty()) {
                     let vm = cloud.store.get(name)?;
@@ -113,11 +129,23 @@ impl Cloud {
                 }
                 cloud.overlay(name, &raw)
             })?;
+            self.note_disks_of(&name, spec, &client)?;
             for (index, disk) in spec.disks.iter().enumerate().filter(|(_, disk)| disk.snapshots > 0) {
                 let disk_name =
                     self.reference("", Kind::Disk, self.store.get(&name)?["disks"][index].text("source"))?;
                 self.add_numbered_snapshots(&disk_name, disk.snapshots)?;
             }
+        }
+        Ok(())
+    }
+
+    fn note_disks_of(&mut self, vm: &Name, spec: &VmSpec, client: &Client) -> Outcome {
+        let vm = self.store.get(vm)?;
+        let is_new = |index: usize| spec.disks.get(index).is_none_or(|disk| disk.source.is_none());
+        for (_, attached) in vm.list("disks").iter().enumerate().filter(|(index, _)| is_new(*index)) {
+            let Some(disk) = Name::parse(attached.text("source")) else { continue };
+            let id = self.store.id(&disk).unwrap_or_default();
+            self.note_creation(Actor::Caller(Caller::Operator), client, &disk, id, true);
         }
         Ok(())
     }
@@ -143,8 +171,15 @@ impl Cloud {
     }
 
     fn attached_disk(&self, project: &str, place: &Scope, spec: &DiskSpec, boot: bool, suffix: &str) -> Outcome<Value> {
-        if spec.project.is_some() || spec.zone.is_some() || spec.count.is_some() {
-            return Err(Refusal::invalid("A disk in a VM's list has no project, zone or count of its own."));
+        if spec.project.is_some()
+            || spec.zone.is_some()
+            || spec.count.is_some()
+            || spec.made_by.is_some()
+            || spec.creator.is_some()
+        {
+            return Err(Refusal::invalid(
+                "A disk in a VM's list has no project, zone, count, made_by or creator of its own.",
+            ));
         }
         let mut attached = json!({
             "boot": boot,
@@ -207,7 +242,14 @@ impl Cloud {
         for suffix in suffixes(spec.count) {
             body.put("name", format!("{}{suffix}", spec.name.as_deref().unwrap_or_default()));
             let name = Name::new(Kind::Disk, &project, scope.clone(), body.text("name"));
-            self.make_with(name.clone(), body.clone(), &self.aged(&spec.set, spec.age_hours), Self::create_disk)?;
+            let (client, raw) = (
+                Client::new(spec.made_by.unwrap_or_default(), spec.creator.as_deref()),
+                self.aged(&spec.set, spec.age_hours),
+            );
+            self.make_as(client, name.clone(), body.clone(), move |cloud, name, id, body| {
+                cloud.create_disk(name, id, body)?;
+                cloud.overlay(name, &raw)
+            })?;
             self.add_numbered_snapshots(&name, spec.snapshots)?;
         }
         Ok(())

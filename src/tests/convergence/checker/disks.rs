@@ -34,17 +34,18 @@ pub(super) fn check(evidence: &Evidence, verdict: &mut Verdict) {
         let boots_terraforms_vm = is_boot(json) && !disk.of_member && disk.vms.iter().any(|vm| is_terraforms(vm));
         let is_exempt = is_ignored(json) || disk.vms.iter().any(|vm| is_ignored(vm));
         exempt.extend(is_exempt.then_some(&json["id"]));
-        if is_exempt || (boots_terraforms_vm && !rules.terraform) {
+        if is_exempt {
+            continue;
+        }
+        rewrapped(name, json, verdict);
+        if boots_terraforms_vm && !rules.terraform {
             continue;
         }
         if rules.enforces(Policy::Labels) {
             labels::check(evidence, &authorship, name, verdict);
         }
-        if rules.terraform || !is_terraforms(json) {
-            rewrapped(name, json, verdict);
-            if rules.enforces(Policy::Snapshots) {
-                disk.schedules(evidence, verdict);
-            }
+        if rules.enforces(Policy::Snapshots) && (rules.terraform || !is_terraforms(json)) {
+            disk.schedules(evidence, verdict);
         }
     }
     for (name, snapshot) in resources(end, "snapshots").filter(|(name, _)| in_scope(name)) {

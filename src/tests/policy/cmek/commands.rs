@@ -18,7 +18,7 @@ fn with_key_fields(shop: &str, fields: &str) -> String {
 async fn a_command_that_does_not_do_what_it_was_asked_has_failed() {
     let shop = "disks: [{name: shy, key: old, labels: {steward-ignore: 'true'}}, {name: plain}]";
     let rules = CMEK.replace("rewrap", &format!("migrate_from: ['{}'], rewrap", KEY.replace("disks", "old")));
-    let migration = |target: String| json!({"command": "migrate-key", "targets": [target]});
+    let migration = |target: String| json!({"command": "migrate-key", "targets": [target], "include_unknown": true});
     for (key_fields, mode, command, says) in [
         ("labels: {steward-ignore: 'true'}", "enforce", rotation(KEY), "steward-ignore"),
         ("set: {importOnly: true}", "enforce", rotation(KEY), "cannot rotate"),
@@ -49,7 +49,10 @@ async fn a_folders_migration_is_handed_on_as_a_migration_and_does_nothing_else()
     let from = format!("{{folders: [7]}}, migrate_from: ['{}']", KEY.replace("disks", "old"));
     let (rules, topic) = (CMEK.replace("{projects: [shop]}", &from), Arc::new(Mailbox::default()));
     let rig = Rig::with(&(world + "folders: [{id: 7}]"), &rules, Settings::default(), Some(topic.clone())).await;
-    assert_eq!(rig.command(json!({"command": "migrate-key", "targets": ["folders/7"]})).await.1["outcome"], "deferred");
+    assert_eq!(
+        rig.command(json!({"command": "migrate-key", "targets": ["folders/7"], "include_unknown": true})).await.1["outcome"],
+        "deferred"
+    );
     let parts = topic.take();
     assert_eq!(column(&json!(parts), "command"), ["migrate-key"; 2]);
     for part in parts {
@@ -107,7 +110,7 @@ async fn only_migrate_key_moves_a_disk_granting_first_and_never_terraforms_or_a_
     let rig = Rig::new(&with_key(shop, "rotation_days: 30"), &CMEK.replace("rewrap", &from)).await;
     assert_eq!(column(&rig.plan().await["findings"], "code"), ["old-key"; 4]);
     let targets = ["data", "tf", "api-0001"].map(|disk| format!("{ZONE}/disks/{disk}"));
-    let (_, answer) = rig.command(json!({"command": "migrate-key", "targets": targets})).await;
+    let (_, answer) = rig.command(json!({"command": "migrate-key", "targets": targets, "include_unknown": true})).await;
     assert_eq!(rig.writes(), ["cryptoKeys/disks:setIamPolicy", "data/updateKmsKey"]);
     assert_eq!(column(&answer["findings"], "code"), ["group-member", "terraform-resource"]);
     rig.sweep().await;

@@ -92,7 +92,7 @@ const LAYOUTS = {
   },
   disks: {
     noun: "disk",
-    menus: ["project", "type"],
+    menus: ["project", "type", "maker"],
     columns: [
       { title: "Disk", column: "resource", draw: (row) => resource("disks", row.resource) },
       { title: "Project", column: "project" },
@@ -105,6 +105,7 @@ const LAYOUTS = {
       { title: "Schedules", column: "schedules" },
       { title: "Last snapshot", column: "snapshot_age_hours", draw: lastSnapshot },
       { title: "Key", column: "key", draw: keyVersion },
+      { title: "Maker", column: "maker", draw: (row) => [row.maker, small(row.creator)] },
       { title: "Exempt", column: "exempt", draw: (row) => (row.exempt_from ? [row.exempt_reason, small(row.exempt_from)] : []) },
     ],
   },

@@ -13,6 +13,7 @@
 - {name: apply, arguments: apply --output json --api-endpoint SIM --state gs://ops-state}
 - {name: report-stored, fields_of: report, arguments: report --stored --format json --api-endpoint SIM --state gs://ops-state}
 - {name: report-disks, fields_of: report, arguments: report --table disks --group-by team --format json --api-endpoint SIM}
+- {name: plan-again, fields_of: plan, arguments: plan --all --output json --api-endpoint SIM}
 - {name: plan-held, fields_of: plan, arguments: plan --config wider.yaml --max-deletes 0 --output json --api-endpoint SIM}
 # The release was given a log in place of `--since` and `--state`. Its output is promised all the same.
 - name: undo

@@ -94,7 +94,7 @@ impl Write<'_> {
         self.name.contains("/disks/")
             && (name == IGNORED_DISK
                 || (name == IGNORED_VM && policy == Policy::Labels)
-                || (name == TERRAFORM_VM && !terraform)
-                || (name == TERRAFORM_DISK && !terraform && policy != Policy::Labels))
+                || (name == TERRAFORM_VM && !terraform && policy != Policy::Cmek)
+                || (name == TERRAFORM_DISK && !terraform && policy == Policy::Snapshots))
     }
 }
