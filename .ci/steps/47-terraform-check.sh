@@ -76,6 +76,8 @@ expect "a replacement that spreads is reported" '["google_compute_instance.follo
 expect "safe_to_write names what passed" 'shared spare api follower ignoring unset-0 unset-1' \
   "$(jq -r '[.safe_to_write | scan("\\[.*?\\]") | fromjson[]] | join(" ")' check.json)"
 cp check.json first.json
+printf 'version: 1\nid: check\nscope: {projects: [shop]}\nsafe_to_write: %s\n' "$(jq .safe_to_write check.json)" >steward.yaml
+steward validate >/dev/null 2>validate.log || fail "the selector does not load: $(cat validate.log)"
 
 expect "Steward labels every disk" "$disks" \
   "$(write 'labels: [{name: cost, keys: [cost], values: {cost: shop}, disks: all, terraform: enforce}]')"
