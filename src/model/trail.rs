@@ -122,7 +122,7 @@ mod tests {
         }
         match trail.judge(None, &now, |from, to, state| (from == state).then_some(*to)) {
             Verdict::Restore { was, .. } => was.into(),
-            other => format!("{other:?}"),
+            other @ (Verdict::AsItWas | Verdict::ChangedSince | Verdict::AnotherResource) => format!("{other:?}"),
         }
     }
 

@@ -155,24 +155,28 @@ fn failure(cx: &Context<'_>, check: &Check, subject: &Subject<'_>) -> Seen<Objec
     }
     let message = variant.and_then(|it| it.message.as_ref()).unwrap_or(&check.message);
     let setting = variant.and_then(|it| it.setting.as_ref()).or(check.setting.as_ref());
-    let makers = match setting.map(|setting| makers_remedy(cx, check, subject, setting)).transpose() {
+    let owners = match setting.map(|setting| owners_remedy(cx, check, subject, setting)).transpose() {
         // The check has failed even if the VM's group cannot be read.
         Err(Absent::Unreadable(_)) => None,
         other => other?.flatten(),
     };
-    let remedy = makers.unwrap_or_else(|| {
+    let declarer = match subject.vm.filter(|_| subject.disk.is_none() && !check.is_users) {
+        Some(vm) => cx.declarer_for_remedy(vm)?,
+        None => Owner::declarer(&subject.labels),
+    };
+    let remedy = owners.unwrap_or_else(|| {
         let by_hand = subject.fill(variant.map_or(&check.remedy, |it| &it.remedy));
-        if check.is_users { by_hand } else { Owner::through_declarer(&subject.labels, by_hand) }
+        if check.is_users { by_hand } else { Owner::through_declarer(declarer, by_hand) }
     });
     Ok(Objection::new(FindingCode::CheckFailed, Reason::Manual, subject.fill(message), remedy))
 }
 
 /// The remedy for a VM that a group or a service made.
-fn makers_remedy(cx: &Context<'_>, check: &Check, subject: &Subject<'_>, setting: &str) -> Seen<Option<String>> {
-    let Some(maker) = subject.vm.map(|vm| cx.maker_of(vm)).transpose()?.flatten() else { return Ok(None) };
-    match check.by_owner.get(maker.owner.name) {
+fn owners_remedy(cx: &Context<'_>, check: &Check, subject: &Subject<'_>, setting: &str) -> Seen<Option<String>> {
+    let Some(ownership) = subject.vm.map(|vm| cx.ownership_of(vm)).transpose()?.flatten() else { return Ok(None) };
+    match check.by_owner.get(ownership.owner.name) {
         Some(remedy) => Ok(Some(subject.fill(remedy))),
-        None => maker.remedy(cx, subject, setting).map(Some),
+        None => ownership.remedy(cx, subject, setting).map(Some),
     }
 }
 

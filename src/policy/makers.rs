@@ -35,6 +35,17 @@ impl Context<'_> {
         }
     }
 
+    /// The tool in which to fix the VM. A finding stands even if the records cannot be read.
+    pub(super) fn declarer_for_remedy(&self, vm: &Instance) -> Seen<Option<&'static Owner>> {
+        if let Some(tool) = Owner::declarer(&vm.labels) {
+            return Ok(Some(tool));
+        }
+        match self.entries_about(vm) {
+            Err(Absent::Unreadable(_)) => Ok(None),
+            on_record => Ok(Owner::of_maker(on_record?.maker)),
+        }
+    }
+
     pub(super) fn maker_of_vm(&self, vm: &Instance) -> Seen<Maker> {
         if let Some(tool) = self.tool_of(vm)? {
             return Ok(tool.as_maker());

@@ -80,7 +80,7 @@ impl DiskInUse<'_> {
             (_, Some(tool)) => (FindingCode::TerraformResource, would_replace(tool), Ownership::of(tool)),
             (_, None) => return Ok((maker == Maker::Unknown && !cx.request.include_unknown).then(unknown_disk)),
         };
-        let remedy = self.maker(cx)?.unwrap_or(blocker).remedy(cx, &Subject::disk(self.disk), setting)?;
+        let remedy = self.ownership(cx)?.unwrap_or(blocker).remedy(cx, &Subject::disk(self.disk), setting)?;
         Ok(Some(Objection::new(code, Reason::OtherOwner, format!("not migrated: {why}"), remedy)))
     }
 }

@@ -54,7 +54,7 @@ impl<'a> Context<'a> {
     }
 
     /// Who makes the VM from a pattern, so that a change to the VM itself would not last.
-    pub(super) fn maker_of<'v>(&self, vm: &'v Instance) -> Seen<Option<Ownership<'v>>>
+    pub(super) fn ownership_of<'v>(&self, vm: &'v Instance) -> Seen<Option<Ownership<'v>>>
     where
         'a: 'v,
     {
@@ -130,15 +130,15 @@ impl DiskInUse<'_> {
     }
 
     /// Who would have to make the disk again for it to be different.
-    pub fn maker<'s>(&'s self, cx: &Context<'s>) -> Seen<Option<Ownership<'s>>> {
+    pub fn ownership<'s>(&'s self, cx: &Context<'s>) -> Seen<Option<Ownership<'s>>> {
         if self.disk.made_by_kubernetes {
             return Ok(Some(Ownership::of(&Owner::KUBERNETES)));
         }
         for (vm, attachment) in
             self.users.iter().filter(|(vm, attachment)| attachment.boot || came_with(self.disk, vm, attachment))
         {
-            if let Some(maker) = cx.maker_of(vm)? {
-                return Ok(Some(maker));
+            if let Some(ownership) = cx.ownership_of(vm)? {
+                return Ok(Some(ownership));
             }
             if let Some(tool) = attachment.boot.then(|| cx.tool_of(vm)).transpose()?.flatten() {
                 return Ok(Some(Ownership::of(tool)));

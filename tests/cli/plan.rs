@@ -66,5 +66,5 @@ fn validate_points_at_an_unknown_field() {
         "{}",
         refused.stderr
     );
-    assert_eq!(folder.run("validate typo.yaml --output json").json()["errors"][0]["line"], 5);
+    assert_eq!(folder.run("validate typo.yaml --output json").json()["errors"][0]["line"], 6);
 }

@@ -48,10 +48,10 @@ impl Owner {
         Self::first(labels, |role| *role == Role::Installs)
     }
 
-    /// Words a fix that is made by hand for a resource with these labels. A tool that declares the resource would undo
-    /// such a fix, or replace the resource over it.
-    pub fn through_declarer(labels: &Labels, by_hand: String) -> String {
-        let Some(Self { name: tool, .. }) = Self::declarer(labels) else { return by_hand };
+    /// Words a fix that is made by hand. A tool that declares the resource would undo such a fix, or replace the
+    /// resource over it.
+    pub fn through_declarer(declarer: Option<&Self>, by_hand: String) -> String {
+        let Some(Self { name: tool, .. }) = declarer else { return by_hand };
         format!(
             "Make the change in {tool}, and only as an update in place. If {tool} would destroy and re-create the \
              resource, declare a new one beside it instead. Without {tool}, the fix would be: {by_hand}"

@@ -96,7 +96,7 @@ fn compare(
             let region = subject.location.region().unwrap_or_default();
             let wanted = rule.key.render(subject.project.as_str(), region).filter(|key| key.location() == region);
             let remedy = subject.fill(remedy).replace("{key}", &key_in_remedy(wanted, region));
-            let remedy = Owner::through_declarer(&subject.labels, remedy);
+            let remedy = Owner::through_declarer(Owner::declarer(&subject.labels), remedy);
             let objection = Objection::new(code, Reason::Unsupported, format!("{what} are on {on}"), remedy);
             recorder.finding(Some(rule.name.as_str()), objection);
             break;

@@ -272,8 +272,8 @@ impl<'a> Wrapped<'a> {
     fn remedy_for_no_key(&self, cx: &Context<'_>, rule: &CmekRule) -> Seen<String> {
         let region = self.subject.location.region().unwrap_or("global");
         let key = key_in_remedy(self.key_of(rule, region).filter(|key| !key.is_outside(region)), region);
-        if let Some(maker) = self.as_disk().map(|disk| disk.maker(cx)).transpose()?.flatten() {
-            return maker.remedy(cx, &self.subject, &format!("the key {key}"));
+        if let Some(ownership) = self.as_disk().map(|disk| disk.ownership(cx)).transpose()?.flatten() {
+            return ownership.remedy(cx, &self.subject, &format!("the key {key}"));
         }
         let Subject { name, location, .. } = &self.subject;
         let (copy, flags) = (format!("{name:.58}-cmek"), self.subject.fill("{flags}"));

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     config::{Kind, LabelGlob, LabelRule, LabelSource},
-    model::{FindingCode, Instance, Owner, Reason, Seen},
+    model::{FindingCode, Instance, Reason, Seen},
     policy::{
         Context,
         recorder::{Objection, Recorder},
@@ -68,7 +68,7 @@ fn where_to_add(cx: &Context<'_>, receiver: &Receiver<'_>, rule: &LabelRule, key
     if route.vm.is_none() || ways.is_empty() {
         ways.push(if matches!(nearest.kind, Kind::Dependent(kind) if !kind.spec().has_add_labels) {
             format!("Add {listed} to the {} itself.", nearest.kind.as_str())
-        } else if route.vm.is_some_and(|vm| Owner::declarer(&vm.labels).is_some()) {
+        } else if route.vm.map(|vm| cx.declarer_for_remedy(vm)).transpose()?.flatten().is_some() {
             // A label on its boot disk could make the tool replace the VM.
             format!("Add `vm` to the rule's `from`, and {listed} to the VM's own `labels`.")
         } else {
@@ -80,8 +80,10 @@ fn where_to_add(cx: &Context<'_>, receiver: &Receiver<'_>, rule: &LabelRule, key
 
 fn label_the_vm(cx: &Context<'_>, vm: &Instance, keys: &[&str]) -> Seen<String> {
     let subject = Subject::vm(vm);
-    match (cx.maker_of(vm)?, Owner::declarer(&vm.labels)) {
-        (Some(maker), _) => maker.remedy(cx, &subject, &format!("a value for the label {}", keys.join(" and "))),
+    match (cx.ownership_of(vm)?, cx.declarer_for_remedy(vm)?) {
+        (Some(ownership), _) => {
+            ownership.remedy(cx, &subject, &format!("a value for the label {}", keys.join(" and ")))
+        }
         (None, Some(tool)) => Ok(format!(
             "Add {} to the VM {}'s own `labels` in {}. Leave those of its boot disk and its template alone, since a \
              change there can destroy and re-create the VM.",

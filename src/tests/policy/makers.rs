@@ -110,6 +110,19 @@ async fn an_entry_counts_only_for_the_vm_that_has_both_its_name_and_its_id() {
 }
 
 #[tokio::test]
+async fn no_remedy_sends_gcloud_to_a_vm_that_only_its_entry_shows_to_be_terraforms() {
+    let rules = format!("{}checks: [{{use: baseline}}]", LABELS.replace("}]", ", required: true}]"));
+    let rig = rig("", &rules).await;
+    rig.play("create_vm: {name: web, made_by: terraform}").await;
+    let answer = rig.sweep().await;
+    let codes = column(&answer["findings"], "code");
+    assert!(codes.contains(&"label-missing".into()) && codes.contains(&"check-failed".into()), "{codes:?}");
+    for remedy in column(&answer["findings"], "remedy") {
+        assert!(remedy.contains("in Terraform") && !remedy.starts_with("Run `gcloud"), "{remedy}");
+    }
+}
+
+#[tokio::test]
 async fn a_renamed_vm_keeps_its_maker() {
     let rig = rig("", LABELS).await;
     rig.play("create_vm: {name: web}").await;
@@ -215,6 +228,56 @@ impl Site {
         let objects = self.store.list(Some(&"makers".into()));
         objects.map_ok(|object| object.location).try_collect().await.unwrap()
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn whatever_order_and_instances_the_entries_take_exactly_the_harmless_boot_disks_are_written() {
+    let rules = format!("{LABELS}{SNAPSHOTS}");
+    for seed in 0..40 {
+        let (mut rng, site) = (fastrand::Rng::with_seed(seed), Site::new("", Arc::new(InMemory::new())));
+        let (mut entries, mut harmless) = (Vec::new(), std::collections::BTreeMap::new());
+        for _ in 0..8 {
+            let (name, made_by) = (format!("vm-{}", rng.u8(..4)), ["gcloud", "terraform", "unknown"][rng.usize(..3)]);
+            let deletion = harmless.insert(name.clone(), made_by == "gcloud").map(|_| format!("delete_vm: {name}"));
+            let creation = format!("create_vm: {{name: {name}, made_by: {made_by}}}");
+            for step in deletion.into_iter().chain([creation, format!("label_vm: {{vm: {name}, labels: {{team: a}}}}")])
+            {
+                site.sim.step(step.parse().unwrap()).unwrap();
+                site.sim.settle().await;
+            }
+            entries.extend(site.sim.take_events().iter().filter_map(|entry| intake::event(entry).ok()));
+        }
+        let deliveries = entries.iter().flat_map(|signal| vec![signal; rng.usize(1..3)]).collect::<Vec<_>>();
+        let deliver_late = async |(signal, delay)| {
+            tokio::time::sleep(std::time::Duration::from_millis(delay)).await;
+            assert!(site.engine(&rules).on_event(signal).await.is_ok());
+        };
+        futures::future::join_all(deliveries.into_iter().map(|it| (it, rng.u64(..3000))).map(deliver_late)).await;
+        let cloud = site.sim.dump();
+        for (name, is_harmless) in harmless {
+            let disk = &cloud["disks"][format!("{ZONE}/disks/{name}")];
+            let written = [disk["labels"]["team"] == "a", disk["resourcePolicies"][0].is_string()];
+            assert_eq!(written, [is_harmless; 2], "seed {seed}, {name}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_sweep_reads_the_makers_of_a_project_in_as_many_calls_however_many_vms_it_has() {
+    let mut lists = Vec::new();
+    for count in [3, 300] {
+        let world =
+            format!("buckets: [ops]\n{}", world(&format!("vms: [{{name: web, count: {count}, labels: {{team: a}}}}]")));
+        let rig = Rig::new(&world, "").await;
+        let state = State::open(&"gs://ops".parse().unwrap(), "main", Some(&rig.cloud.url)).unwrap();
+        let engine =
+            without_sockets(&rig.sim, &format!("scope: {{projects: [shop]}}\n{NOTHING_IS_SAFE}{LABELS}"), None)
+                .with_makers(state.makers);
+        assert_eq!(deliver(&engine, &json!({"command": "sweep"})).await.totals.maker_unknown, count);
+        lists.push(json!(rig.sim.counts())["by_permission"]["storage.objects.list"].clone());
+        rig.sim.take_calls();
+    }
+    assert_eq!(lists, [1, 1]);
 }
 
 #[tokio::test]
