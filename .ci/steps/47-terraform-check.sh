@@ -74,9 +74,9 @@ expect "the verdicts on schedules" '{"bypassing":"unchecked","empty-schedules":"
 expect "a provider that bypasses the view is named as the cause" not-read "$(reason google_compute_instance.bypassing)"
 expect "a replacement that spreads is reported" '["google_compute_instance.follower"]' "$(jq -c '[.side_effects[].address]' check.json)"
 expect "safe_to_write names what passed" 'shared spare api follower ignoring unset-0 unset-1' \
-  "$(jq -r '[.safe_to_write | scan("\\[.*?\\]") | fromjson[]] | join(" ")' check.json)"
+  "$(jq -r '[.safe_to_write[] | scan("\\[.*?\\]") | fromjson[]] | join(" ")' check.json)"
 cp check.json first.json
-printf 'version: 1\nid: check\nscope: {projects: [shop]}\nsafe_to_write: %s\n' "$(jq .safe_to_write check.json)" >steward.yaml
+printf 'version: 1\nid: check\nscope: {projects: [shop]}\nsafe_to_write: %s\n' "$(jq -c .safe_to_write check.json)" >steward.yaml
 steward validate >/dev/null 2>validate.log || fail "the selector does not load: $(cat validate.log)"
 
 expect "Steward labels every disk" "$disks" \
@@ -114,11 +114,11 @@ if [[ $program == tofu ]]; then
   echo 'resource "terraform_data" "watcher" { input = google_compute_disk.data["spare"].label_fingerprint }' >team/watcher.tf
   team apply -auto-approve >/dev/null
   expect "a change that cannot be traced to a disk makes the check exit with 1" 1 "$(check)"
-  expect "and nothing is safe to write" 'side-effect null' "$(jq -r '"\(.resources[0].labels.reason) \(.safe_to_write)"' check.json)"
+  expect "and nothing is safe to write" 'side-effect []' "$(jq -r '"\(.resources[0].labels.reason) \(.safe_to_write)"' check.json)"
 else
   rm team/modules/vm/override.tf
   steward terraform-check team --output markdown --api-endpoint "$SIM" >check.md 2>check.log || true
   expect "Markdown has a table for the module, its HCL and the selector" 4 \
-    "$(grep -cE '^#### .module\.team|^\| .google_compute_instance\.this. \| \*\*replaced|^lifecycle|^safe_to_write: ' check.md)"
+    "$(grep -cE '^#### .module\.team|^\| .google_compute_instance\.this. \| \*\*replaced|^lifecycle|^safe_to_write:' check.md)"
 fi
 expect_no_stray_request

@@ -70,6 +70,6 @@ fn selectors(config: &Config) -> impl Iterator<Item = (&Selector, &[Kind])> {
         .chain(cmek)
         .chain(checks)
         .chain(exemptions)
-        .chain([(config.safe_to_write.as_ref(), VMS)]);
+        .chain(config.safe_to_write.iter().map(|selector| (Some(selector), VMS)));
     all.filter_map(|(selector, kinds)| Some((selector?, kinds)))
 }

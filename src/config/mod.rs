@@ -33,7 +33,7 @@ pub use rules::{
 use scalars::TextOrNumber;
 pub use scalars::{At, CalendarDay, LabelGlob, LabelKey, Name, ProjectGlob, RotationPeriod};
 use schemars::JsonSchema;
-pub use selector::{Facts, FindingFacts, Kind, Resource, Selector};
+pub use selector::{AnyOf, Facts, FindingFacts, Kind, Resource, Selector};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 pub use template::{Hostname, KeyTemplate, TemplatePart, ValueTemplate, ZoneTemplate};
@@ -76,8 +76,9 @@ pub struct Config {
     #[serde(default = "yes")]
     pub allow_ignore_label: bool,
     /// CEL: the VMs whose disks may get labels and schedules although Terraform or a tool like it made them, or may have.
-    /// It is tested on a disk that has no VM. Default: none.
-    pub safe_to_write: Option<Selector>,
+    /// It is tested on a disk that has no VM. A list selects what any of its items does. Default: none.
+    #[serde(default)]
+    pub safe_to_write: AnyOf,
     /// Rules that copy labels to disks, snapshots, images and addresses.
     #[serde(default)]
     pub labels: Vec<LabelRule>,
@@ -225,7 +226,7 @@ impl Config {
     pub fn note_on_unknown_makers(&self) -> Option<String> {
         let mut settings =
             self.labels.iter().map(|it| it.terraform).chain(self.snapshots.iter().map(|it| it.terraform));
-        let is_settled = self.safe_to_write.as_ref().is_some_and(|selector| selector.uses("maker"));
+        let is_settled = self.safe_to_write.iter().any(|selector| selector.uses("maker"));
         (!is_settled && settings.any(|mode| mode == Mode::Report)).then(|| {
             format!(
                 "The boot disks of VMs that Steward did not see being made may be held, since Terraform may have made \

@@ -438,3 +438,21 @@ fn a_file_reads_the_same_in_each_encoding_and_its_hash_is_that_of_its_bytes() {
         assert_eq!(file.parse().unwrap().sha256, format!("{:x}", Sha256::digest(&bytes)));
     }
 }
+
+#[test]
+fn a_mistake_in_safe_to_write_is_named_with_its_line() {
+    let refusal = |value: &str| {
+        let text = format!("version: 1\nid: main\nscope: {{projects: [shop]}}\nsafe_to_write:{value}\n");
+        let problem = serde_json::json!(Config::parse("test.yaml", &text).unwrap_err().list[0]);
+        (problem["line"].as_u64().unwrap(), problem["message"].as_str().unwrap().to_owned())
+    };
+    for (value, line, words) in [
+        (" maker != 'terafrom'", 4, "there is no maker"),
+        ("\n  - gke\n  - nmae == 'web'", 6, "nmae"),
+        (" true", 4, "a selector, or a list"),
+        (" !gke", 4, "!"),
+    ] {
+        let (at, message) = refusal(value);
+        assert!(at == line && message.contains(words), "{value}: {at} {message}");
+    }
+}

@@ -91,15 +91,20 @@ fn unless_safe<'s>(
     objection: Option<Objection>,
     subjects: impl IntoIterator<Item = Subject<'s>>,
 ) -> Seen<Option<Objection>> {
-    let Some(selector) = cx.config.safe_to_write.as_ref().filter(|_| objection.is_some()) else { return Ok(objection) };
-    for subject in subjects {
-        match cx.test(Some(selector), &subject)? {
-            Match::Yes => {}
-            Match::No => return Ok(objection),
-            Match::Failed(error) => {
-                return Ok(Some(Objection::selector_failed(&format!("in `safe_to_write`, {error}"))));
+    let Some(mut objection) = objection else { return Ok(None) };
+    'subjects: for subject in subjects {
+        let mut failure = None;
+        for selector in cx.config.safe_to_write.iter() {
+            match cx.test(Some(selector), &subject)? {
+                Match::Yes => continue 'subjects,
+                Match::No => {}
+                Match::Failed(error) => failure = Some(error),
             }
         }
+        if let Some(error) = failure {
+            objection = Objection::selector_failed(&format!("in `safe_to_write`, {error}"));
+        }
+        return Ok(Some(objection));
     }
     Ok(None)
 }

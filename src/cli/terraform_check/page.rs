@@ -13,7 +13,7 @@ const MAX_TABLE_BYTES: usize = 35_000;
 const MAX_LIST_BYTES: usize = 7_000;
 
 const SIDE_EFFECTS: &str = "These would change too:";
-const SELECTOR: &str = "For the policy file, which may already have such a line to join it to with `||`:";
+const SELECTOR: &str = "For the policy file, which may already have such a list to add to:";
 const LEFT_OUT: &str = "These passed, but `safe_to_write` must leave them out:";
 
 pub fn text(report: &Report) -> String {
@@ -26,7 +26,7 @@ pub fn text(report: &Report) -> String {
         blocks.push(remedy.hcl.clone());
     }
     blocks.extend(indented(LEFT_OUT, left_out(report, plain)));
-    blocks.extend(policy_line(report).map(|line| format!("{SELECTOR}\n\n{line}")));
+    blocks.extend(policy_lines(report).map(|line| format!("{SELECTOR}\n\n{line}")));
     blocks.push(style(totals(report)).bold().to_string());
     blocks.join("\n\n")
 }
@@ -75,7 +75,10 @@ pub fn markdown(report: &Report) -> String {
     };
     add("", report.remedies.iter().map(remedy).collect(), report.remedies.len(), MAX_LIST_BYTES, "snippet");
     add(LEFT_OUT, bullets(left_out(report, code)), report.left_out.len(), MAX_LIST_BYTES, "resource");
-    blocks.extend(policy_line(report).map(|line| format!("{SELECTOR}\n\n{}", fenced_as("yaml", &line))));
+    blocks.extend(policy_lines(report).map(|lines| match lines.len() {
+        ..=MAX_LIST_BYTES => format!("{SELECTOR}\n\n{}", fenced_as("yaml", &lines)),
+        _ => "`safe_to_write` is too long for a comment. The text output has it.".into(),
+    }));
     blocks.join("\n\n")
 }
 
@@ -123,8 +126,9 @@ fn remedy_heading(remedy: &Remedy) -> &'static str {
     }
 }
 
-fn policy_line(report: &Report) -> Option<String> {
-    report.safe_to_write.as_ref().map(|selector| format!("safe_to_write: '{selector}'"))
+fn policy_lines(report: &Report) -> Option<String> {
+    let items: Vec<_> = report.safe_to_write.iter().map(|selector| format!("  - '{selector}'")).collect();
+    (!items.is_empty()).then(|| format!("safe_to_write:\n{}", items.join("\n")))
 }
 
 /// Each resource counts once, by the worse of its verdicts.

@@ -3,6 +3,7 @@
 //! At load an expression is parsed, its names and comparisons are checked (`usage`, `types`), and it is rewritten
 //! (`rewrite`) to count its own work and use compiled patterns (`runtime`), and to fail where CEL is lenient (`strict`).
 
+mod any_of;
 mod facts;
 mod fields;
 mod findings;
@@ -22,6 +23,7 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
+pub use any_of::AnyOf;
 use cel::{
     Context, Env, ExecutionError, IdedExpr, Value,
     common::{

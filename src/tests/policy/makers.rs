@@ -142,7 +142,11 @@ async fn safe_to_write_frees_the_vms_that_it_selects_and_none_on_which_it_fails(
         "vms: [{{name: checked, labels: {{{tool}, checked: 'yes'}}}}, {{name: not, labels: {{{tool}, checked: 'no'}}}}, \
          {{name: silent, labels: {{{tool}}}}}]"
     );
-    let rig = Rig::new(&world(&shop), &format!("safe_to_write: labels.checked == 'yes'\n{LABELS}{SNAPSHOTS}")).await;
+    let rig = Rig::new(
+        &world(&shop),
+        &format!("safe_to_write: [labels.absent == 'x', labels.checked == 'yes']\n{LABELS}{SNAPSHOTS}"),
+    )
+    .await;
     rig.sweep().await;
     let written = ["checked", "not", "silent"].map(|disk| (rig.labels(disk)["team"] == "a", rig.schedules(disk).len()));
     assert_eq!(written, [(true, 1), (false, 0), (false, 0)]);

@@ -2,7 +2,7 @@
 //!
 //! The selector is tested against the VM of an attached disk, so naming a VM frees every disk that it has.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 use serde::Serialize;
@@ -26,8 +26,7 @@ pub struct LeftOut {
 
 #[derive(Default)]
 pub(super) struct Clearance {
-    /// With the address of each.
-    pub names: BTreeMap<Name, String>,
+    pub names: BTreeSet<Name>,
     pub left_out: Vec<LeftOut>,
 }
 
@@ -65,7 +64,7 @@ pub(super) fn clear(plan: &Plan, reads: &Reads, passed: &BTreeSet<&str>) -> Clea
 impl Clearance {
     fn note(&mut self, address: &str, name: Result<Option<Name>, String>) {
         match name {
-            Ok(name) => self.names.extend(name.map(|name| (name, address.into()))),
+            Ok(name) => self.names.extend(name),
             Err(why) => self.left_out.push(LeftOut { address: address.into(), why }),
         }
     }
@@ -102,12 +101,12 @@ impl Estate<'_> {
     }
 
     /// An attached disk needs no name of its own.
-    fn disk(&self, resource: &Resource, named: &BTreeMap<Name, String>) -> Result<Option<Name>, String> {
+    fn disk(&self, resource: &Resource, named: &BTreeSet<Name>) -> Result<Option<Name>, String> {
         let disk = resource.disk().and_then(|disk| self.reads.disks.get(&disk)).ok_or("Its VMs were not read.")?;
         if self.failed.contains(&disk.self_link) {
             return Err("Another resource manages the same disk, and did not pass.".into());
         }
-        match disk.users.iter().find(|&vm| !named.contains_key(&Name::Vm(vm.clone()))) {
+        match disk.users.iter().find(|&vm| !named.contains(&Name::Vm(vm.clone()))) {
             Some(vm) => Err(format!("It is attached to the VM {}, which is not named.", vm.name())),
             None => Ok(disk.users.is_empty().then(|| Name::Disk(disk.self_link.clone()))),
         }

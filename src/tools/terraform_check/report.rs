@@ -10,13 +10,10 @@ use super::{
     probe::Write,
     reads::Reads,
     remedy::{Remedy, remedies},
-    selector::fitting,
+    selector::selectors,
     verdict::{Answer, SideEffect, Verdict},
 };
 use crate::model::{DiskRef, InstanceRef};
-
-const TOO_LONG: &str =
-    "A selector cannot be long enough to name it too. Select such VMs by a label or by their project.";
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -26,7 +23,7 @@ pub struct Report {
     pub resources: Vec<Row>,
     pub side_effects: Vec<SideEffect>,
     pub remedies: Vec<Remedy>,
-    pub safe_to_write: Option<String>,
+    pub safe_to_write: Vec<String>,
     pub left_out: Vec<LeftOut>,
 }
 
@@ -88,10 +85,8 @@ impl Report {
             });
 
         let passed = resources.iter().filter(|row| row.verdict() == Verdict::Safe).map(|row| row.address.as_str());
-        let Clearance { names, mut left_out } = clear(as_is, reads, &passed.collect());
-        let (safe_to_write, named) = fitting(&Vec::from_iter(names.keys())).unzip();
-        let too_many = names.into_values().skip(named.unwrap_or(0));
-        left_out.extend(too_many.map(|address| LeftOut { address, why: TOO_LONG.into() }));
+        let Clearance { names, left_out } = clear(as_is, reads, &passed.collect());
+        let safe_to_write = selectors(&Vec::from_iter(&names));
 
         let destroyed = side_effects.iter().filter(|effect| effect.destroyed).map(|_| Verdict::Replaced);
         let verdict = resources.iter().map(Row::verdict).chain(destroyed).max().unwrap_or(Verdict::Safe);

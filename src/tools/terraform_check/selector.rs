@@ -1,4 +1,4 @@
-//! Writes the CEL selector that matches some VMs and disks, and nothing else.
+//! Writes the CEL selectors that match some VMs and disks, and nothing else.
 //!
 //! Parsed names hold only letters, digits, hyphens, dots and colons, so none needs escaping.
 
@@ -8,6 +8,9 @@ use crate::{
     config::Selector,
     model::{DiskRef, InstanceRef, Location},
 };
+
+/// Keeps the search for each selector short.
+const MAX_NAMES_TRIED: usize = 4000;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Name {
@@ -30,8 +33,21 @@ impl Name {
     }
 }
 
-/// A selector for as many of the first names as a policy file accepts, and how many that is. The names are sorted.
-pub(super) fn fitting(names: &[&Name]) -> Option<(String, usize)> {
+/// As many selectors as it takes, since each has a limit on its length. The names are sorted.
+pub(super) fn selectors(mut names: &[&Name]) -> Vec<String> {
+    let mut selectors = Vec::new();
+    while let Some((selector, count)) = fitting(&names[..names.len().min(MAX_NAMES_TRIED)]) {
+        selectors.push(selector);
+        names = &names[count..];
+    }
+    selectors
+}
+
+/// A selector for as many of the first names as a policy file accepts, and how many that is.
+fn fitting(names: &[&Name]) -> Option<(String, usize)> {
+    if names.is_empty() {
+        return None;
+    }
     let selector_of = |count: usize| {
         let mut forms = [as_list, as_pattern].into_iter().map(|form| selector(&names[..count], form));
         forms.find(|text| text.parse::<Selector>().is_ok()).map(|text| (text, count))

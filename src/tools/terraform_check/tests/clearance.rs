@@ -4,6 +4,7 @@ use super::{
     super::{
         clearance::clear,
         reads::{Disk, Reads, Vm},
+        selector::Name,
     },
     DISK, VM, ZONE, change, plan,
 };
@@ -39,7 +40,11 @@ fn named(type_name: &str, boot: Value, attached: &[(&str, bool)], users_of_good:
     };
     let passed = [format!("{type_name}.web"), format!("{DISK}.good")];
     let clearance = clear(&plan, &reads, &passed.iter().map(String::as_str).collect());
-    clearance.names.values().map(|address| address.rsplit('.').next().unwrap().into()).collect()
+    let bare = |name: &Name| match name {
+        Name::Vm(vm) => vm.name().into(),
+        Name::Disk(disk) => disk.name().into(),
+    };
+    clearance.names.iter().map(bare).collect()
 }
 
 fn inline_boot() -> Value {

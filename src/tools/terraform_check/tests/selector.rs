@@ -1,7 +1,7 @@
 use regex::Regex;
 
 use super::{
-    super::selector::{Name, fitting, pattern},
+    super::selector::{Name, pattern, selectors},
     ZONE,
 };
 use crate::config::Selector;
@@ -20,26 +20,29 @@ fn each_name_is_tied_to_its_kind_project_and_place() {
         r#"(kind == "disk" && project == "example.com:lab" && zone == "" && region == "us-east1" && name in ["a"]) || "#,
         r#"(kind == "instance" && project == "shop" && zone == "us-central1-a" && name in ["a", "b"])"#,
     );
-    assert_eq!(fitting(&Vec::from_iter(&names)), Some((expected.into(), 3)));
-    assert_eq!(fitting(&[]), None);
+    assert_eq!(selectors(&Vec::from_iter(&names)), [expected]);
+    assert_eq!(selectors(&[]), [""; 0]);
 }
 
 #[test]
 fn thousands_of_numbered_vms_fit() {
     let names = vms((0..3000).map(|number| format!("web-{number}")));
-    assert_eq!(fitting(&Vec::from_iter(&names)).unwrap().1, names.len());
+    assert_eq!(selectors(&Vec::from_iter(&names)).len(), 1);
 }
 
 #[test]
-fn names_that_do_not_fit_are_left_off_the_end() {
+fn unrelated_names_are_spread_over_several_selectors() {
     let mut random = fastrand::Rng::with_seed(1);
-    let names = vms((0..400).map(|_| (0..20).map(|_| random.lowercase()).collect()));
-    let (text, count) = fitting(&Vec::from_iter(&names)).unwrap();
-    assert!((150..names.len()).contains(&count), "{count}");
-    assert!(text.parse::<Selector>().is_ok());
-    let regex = Regex::new(text.split('"').rev().nth(1).unwrap()).unwrap();
-    let matched = names.iter().map(|name| matches!(name, Name::Vm(vm) if regex.is_match(vm.name())));
-    assert!(matched.eq((0..names.len()).map(|index| index < count)));
+    let names = vms((0..1000).map(|_| (0..20).map(|_| random.lowercase()).collect()));
+    let texts = selectors(&Vec::from_iter(&names));
+    assert!(texts.len() > 1 && texts.iter().all(|text| text.parse::<Selector>().is_ok()));
+    let patterns: Vec<_> =
+        texts.iter().map(|text| Regex::new(text.split('"').rev().nth(1).unwrap()).unwrap()).collect();
+    for name in &names {
+        let Name::Vm(vm) = name else { unreachable!() };
+        let is_listed = texts.iter().any(|text| text.contains(&format!(r#""{}""#, vm.name())));
+        assert!(is_listed || patterns.iter().any(|pattern| pattern.is_match(vm.name())), "{vm}");
+    }
 }
 
 #[test]
