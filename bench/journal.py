@@ -40,7 +40,9 @@ def journal_calls(options: Options) -> Table:
             waits = list(pool.map(lambda entry: milliseconds_for(agent, entry), entries))
             calls = simulator.control("GET", "counts")["by_permission"]
         objects, lists = (calls.get(f"storage.objects.{verb}", 0) / count for verb in ["create", "list"])
-        table.add("journal and makers" if has_makers else "journal", at_once, median(waits) / STORE_DELAY_MS, objects, lists)
+        table.add(
+            "journal and makers" if has_makers else "journal", at_once, median(waits) / STORE_DELAY_MS, objects, lists
+        )
     return table
 
 

@@ -4,8 +4,8 @@ locals {
   state_bucket = "${var.name}-state-${data.google_project.home.number}"
   state_url    = "gs://${google_storage_bucket.state.name}/state"
 
-  # A day after the agent would have deleted them. Other folders must not expire: they hold the pause, the resumes
-  # and the brakes.
+  # A day after the agent would have deleted them. Other folders must not expire: they hold the pause, the resumes,
+  # the brakes and makers.
   state_expiry_days = {
     "state/${module.access.id}/results/" = 401
     "state/${module.access.id}/journal/" = 91

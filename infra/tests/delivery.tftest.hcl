@@ -96,8 +96,8 @@ run "first_deploy" {
   assert {
     condition = alltrue([
       for rule in google_storage_bucket.state.lifecycle_rule :
-      can(regex("/(results|pieces|writes|receipts)/$", one(one(rule.condition).matches_prefix)))
-    ]) && length(google_storage_bucket.state.lifecycle_rule) == 4
+      can(regex("/(results|journal|pieces|undo|writes|receipts)/$", one(one(rule.condition).matches_prefix)))
+    ]) && length(google_storage_bucket.state.lifecycle_rule) == 6
     error_message = "History would not expire, or a brake would."
   }
 
