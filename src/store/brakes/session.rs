@@ -44,6 +44,8 @@ const FLUSH_TIME: Duration = Duration::from_secs(3);
 pub struct Brakes {
     objects: Objects,
     known: watch::Sender<Known>,
+    /// Those who wait for a poll take turns, because a `watch` wakes its receivers in random order.
+    turn: AsyncMutex<()>,
     waiting: Mutex<Vec<Waiting>>,
     session: AsyncMutex<Session>,
     log: Arc<OutageLog>,
@@ -101,13 +103,24 @@ impl Brakes {
     pub fn new(objects: Objects, log: Arc<OutageLog>) -> Arc<Self> {
         let session =
             AsyncMutex::new(Session { sequence: Sequence::new(objects.clone()), own: OwnSpending::default() });
-        Arc::new(Self { objects, known: watch::Sender::default(), waiting: Mutex::default(), session, log })
+        Arc::new(Self {
+            objects,
+            known: watch::Sender::default(),
+            turn: AsyncMutex::default(),
+            waiting: Mutex::default(),
+            session,
+            log,
+        })
     }
 
     pub async fn controls(self: &Arc<Self>) -> Controls {
         if self.known.borrow().needs_poll() {
             let (deadline, mut known) = (self.start_poll() + READ_TIME, self.known.subscribe());
-            let is_late = timeout_at(deadline, known.wait_for(|known| !known.needs_poll())).await.is_err();
+            let polled = async {
+                let _turn = self.turn.lock().await;
+                _ = known.wait_for(|known| !known.needs_poll()).await;
+            };
+            let is_late = timeout_at(deadline, polled).await.is_err();
             if is_late {
                 self.log.failed(Activity::ReadingBrakes, &Unreachable::after(READ_TIME));
             }
