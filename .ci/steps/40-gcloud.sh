@@ -19,7 +19,8 @@ records() { gcloud dns record-sets list --project=net-hub --zone=corp --format=j
 vm=$(gcloud compute instances create web --labels=team=storefront,env=prod,owner=ops --boot-disk-kms-key=$key --format=json)
 settle
 disk=$(gcloud compute disks describe web --format=json)
-expect "the boot disk has the selected labels" '{"env":"prod","team":"storefront"}' "$(jq -cS .labels <<<"$disk")"
+expect "the boot disk has the selected labels" '{"env":"prod","team":"storefront"}' \
+  "$(jq -cS '.labels | with_entries(select(.key | startswith("steward-mark-") | not))' <<<"$disk")"
 expect "the disk's schedule is the rule's" $'03:00\t14' "$(
   gcloud compute resource-policies describe "$(jq -r '.resourcePolicies[0] | split("/")[-1]' <<<"$disk")" --region=us-central1 \
     --format='value(snapshotSchedulePolicy.schedule.dailySchedule.startTime,snapshotSchedulePolicy.retentionPolicy.maxRetentionDays)'

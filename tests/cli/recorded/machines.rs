@@ -117,8 +117,7 @@ fn manageiq_tells_lone_vms_from_members_and_old_nodes() {
     assert_eq!(plan.changes("create-schedule").len(), 4);
     assert_eq!(plan.changes("attach-schedule").len(), 9);
     assert_eq!(names(plan.skips("snapshots", "other-owner")).len(), 11);
-    assert_eq!(names(plan.changes("set-labels")), ["cu-24x7"]);
-    assert_eq!(plan.changes("set-labels")[0]["after"], json!({"http-server": "", "https-server": ""}));
+    assert_eq!(names(plan.changes("set-labels")), NONE, "the only labels have empty values");
     assert_eq!(plan.changes("change-records").len(), 12);
     assert_eq!(about("/gke-", plan.skips("dns", "other-owner")).len(), 3);
     assert_eq!(names(about("/gke-", [plan.changes("change-records"), plan.findings("vm-*")].concat())), NONE);

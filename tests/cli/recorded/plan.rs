@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::projects;
 use crate::{
-    process::{Daemon, Folder, eventually, finish},
+    process::{Daemon, Folder, eventually},
     shared,
 };
 
@@ -26,9 +26,10 @@ impl Plan {
             assert!(server.child.try_wait().unwrap().is_none(), "it exited: {output}");
             output.lines().find(|line| line.starts_with("http://127.0.0.1:")).map(String::from)
         });
-        let folder = Folder::with(&[]);
-        let mut command = folder.steward(&format!("plan --all --output json --api-endpoint {url} --config"));
-        let run = finish(command.arg(projects().join(project).join("steward.yaml")), "");
+        // A recording has no audit entries, so the maker of a VM with no label and no group is unknown.
+        let policy = std::fs::read_to_string(projects().join(project).join("steward.yaml")).unwrap();
+        let folder = Folder::with(&[("steward.yaml", &format!("{policy}\nsafe_to_write: maker == 'unknown'\n"))]);
+        let run = folder.run(&format!("plan --all --output json --api-endpoint {url}"));
         assert_eq!(run.code, 0, "{}{}", run.stdout, run.stderr);
         let plan = Self(run.json());
         assert!(plan.list("failures").is_empty() && plan.0["projects"]["swept"] == 1, "{}", run.stdout);
