@@ -25,3 +25,8 @@ steps:
     do: {label_project: {project: lab, labels: {cost-center: products}}}
     expect:
       changes: [{action: set-labels, resource: disks/scratch, after: {cost-center: products}}]
+
+  - name: a new VM needs no safe_to_write
+    do: {create_vm: {project: shop, name: cart, labels: {cost-center: checkout}}}
+    expect:
+      changes: [{action: set-labels, resource: disks/cart, after: {cost-center: checkout}}]

@@ -308,6 +308,16 @@ async fn records_expire_once_their_resource_is_gone_and_not_on_a_partial_list() 
 }
 
 #[tokio::test]
+async fn a_record_has_the_name_that_the_manual_specifies() {
+    let site = Site::new("", Arc::new(InMemory::new()));
+    site.play("create_vm: {name: web, made_by: terraform, creator: ci@example.com}", "").await;
+    let id = site.sim.dump()["instances"][format!("{ZONE}/instances/web")]["id"].as_str().unwrap().to_owned();
+    let (expected, found) =
+        (format!("makers/shop/{id}/created=terraform=b6cd88a8=Y2lAZXhhbXBsZS5jb20.json"), site.records().await);
+    assert!(found.contains(&expected.into()), "{found:?}");
+}
+
+#[tokio::test]
 async fn a_record_that_cannot_be_read_may_name_a_tool() {
     let site = Site::new("", Arc::new(InMemory::new()));
     site.play("create_vm: {name: web, labels: {team: a}}", "").await;
