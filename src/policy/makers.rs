@@ -75,7 +75,7 @@ impl Context<'_> {
     /// That of its own creation, or else of the VM that it came with, which may be gone.
     pub fn provenance_of_disk(&self, disk: &Disk) -> Seen<Provenance> {
         let (own, in_use) = (self.records_about(disk, &OWN), DiskInUse::read(self, disk)?);
-        let inherited = match in_use.users.iter().find(|(vm, _)| came_with(disk, vm)) {
+        let inherited = match in_use.users.iter().find(|(vm, _)| was_made_with(disk, vm)) {
             Some((vm, _)) => self.provenance_of_vm(vm)?,
             None => self.records_about(disk, &[RecordKind::CameWithVm])?,
         };
@@ -96,7 +96,7 @@ impl Context<'_> {
         }
         let mut records = Vec::new();
         for disk in all_seen(names.into_iter().map(|name| if_exists(self.view.disk(name))))?.into_iter().flatten() {
-            if let Some(id) = disk.id.parse().ok().filter(|_| came_with(disk, vm) && needs_one(disk)) {
+            if let Some(id) = disk.id.parse().ok().filter(|_| was_made_with(disk, vm) && needs_one(disk)) {
                 records.push(MakerRecord::new(&disk.name, id, RecordKind::CameWithVm, self.provenance_of_vm(vm)?));
             }
         }
@@ -139,6 +139,6 @@ pub struct MakersUpkeep {
     pub gone: HashSet<u64>,
 }
 
-fn came_with(disk: &Disk, vm: &Instance) -> bool {
+fn was_made_with(disk: &Disk, vm: &Instance) -> bool {
     disk.created.zip(vm.created).is_some_and(|(disk, vm)| disk.duration_since(vm).abs() <= SAME_REQUEST)
 }

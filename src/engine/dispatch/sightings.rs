@@ -14,7 +14,7 @@ use crate::{
         outcome::{Outcome, Remainder},
     },
     intake::Signal,
-    model::{Seen, Sighting, Target, View, if_exists},
+    model::{Seen, Target, View, if_exists},
     policy::scope,
 };
 
@@ -27,11 +27,7 @@ pub async fn record(delivery: &Delivery<'_>, signal: &Signal) -> Result<(), Box<
         let Some(project) = scope::resolve(&services.config.scope, view, project)? else { return Ok(None) };
         let id = match sighting.id {
             Some(id) => Some(id),
-            None => present_id(
-                view,
-                &Sighting { resource: sighting.resource.clone().in_project(&project), ..sighting.clone() },
-                signal.time,
-            )?,
+            None => present_id(view, &sighting.resource.clone().in_project(&project), signal.time)?,
         };
         Ok(id.and_then(|id| sighting.record(id)).map(|record| (project, record)))
     };
@@ -49,10 +45,10 @@ pub async fn record(delivery: &Delivery<'_>, signal: &Signal) -> Result<(), Box<
 }
 
 /// For an entry that has no id. One from before the resource was made is about an earlier one of the same name.
-fn present_id(view: &View, sighting: &Sighting, time: Option<Timestamp>) -> Seen<Option<u64>> {
-    let found = if let Target::Instance(name) = &sighting.resource {
+fn present_id(view: &View, resource: &Target, time: Option<Timestamp>) -> Seen<Option<u64>> {
+    let found = if let Target::Instance(name) = resource {
         if_exists(view.instance(name))?.map(|vm| (&vm.id, vm.created))
-    } else if let Target::Disk(name) = &sighting.resource {
+    } else if let Target::Disk(name) = resource {
         if_exists(view.disk(name))?.map(|disk| (&disk.id, disk.created))
     } else {
         None
