@@ -3,16 +3,13 @@
 import csv
 import gzip
 import json
-import re
-import subprocess
 import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 from fixtures import HEAD, SNAPSHOTS, UNLIMITED, VM, Json
-from processes import MIB, Agent, Options, Simulator, check, compact, scratch_file
+from processes import MIB, Agent, Options, Simulator, check, compact, run_measured, scratch_file
 from table import Table
 
 DAYS = 365
@@ -76,22 +73,13 @@ def store(results: Path, template: bytes, subjects: list[str], dates: list[date]
 
 
 def measure(options: Options, state: str, dates: list[date], disks: int) -> tuple[float, float]:
-    """Seconds and peak MiB. The peak is polled, since the figure of `wait4` would count this process's memory too."""
+    """Seconds and peak MiB."""
     out = Path(state, "evidence.csv")
     flags = ["--config", scratch_file({**HEAD, **SNAPSHOTS}), "--state", state, "--out", str(out)]
     period = ["--from", str(dates[0]), "--to", str(dates[-1])]
-    command = [str(options.agent), "report", "--stored", "--table", "backups", *period, *flags]
-    start, peak_kib = time.monotonic(), 0
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None and time.monotonic() - start < options.timeout_seconds:
-            found = re.search(r"^VmHWM:\s+(\d+) kB", Path(f"/proc/{process.pid}/status").read_text(), re.MULTILINE)
-            peak_kib = int(found[1]) if found else peak_kib
-            time.sleep(0.005)
-        process.kill()
-    seconds = time.monotonic() - start
-    check(process.returncode == 0, "the evidence was not complete, or not in time")
+    seconds, peak_mib = run_measured(options, "report", "--stored", "--table", "backups", *period, *flags)
     with out.open() as file:
         rows = [(row["fresh_days"], row["longest_gap_hours"]) for row in csv.DictReader(file)]
     check(rows == [(str(len(dates)), "24")] * disks, "not every disk had a backup each day")
-    check(peak_kib < MIB, "it took 1 GiB or more")
-    return seconds, peak_kib / 1024
+    check(peak_mib < 1024, "it took 1 GiB or more")
+    return seconds, peak_mib

@@ -26,6 +26,7 @@ KEY = "projects/hub/locations/us-central1/keyRings/main/cryptoKeys/disks"
 CMEK = {"cmek": [{"name": "disks", "key": KEY, "rotation_period": "90d", "rewrap": True}]}
 FOUR_POLICIES = {**LABELS, **SNAPSHOTS, **DNS, **CMEK}
 BASELINE = {"checks": [{"use": "baseline"}]}
+EVERY_POLICY = {**FOUR_POLICIES, **PROJECT_LABELS, **RECENT_SNAPSHOTS, **BASELINE}
 
 ZONE = {"name": "corp", "dns_name": "corp.example."}
 HUB = {"id": "hub", "dns_zones": [ZONE], "keys": [{"name": "disks", "versions": 2, "rotation_days": 30}]}
@@ -36,6 +37,17 @@ LABELLED_DISK = {"labels": VM["labels"]}
 def teams(count: int, *vms: Json) -> Json:
     """The projects `team-1` and on, each with these VMs."""
     return {"id": "team", "count": count, "vms": list(vms)}
+
+
+def neglected_teams(count: int) -> Json:
+    """Each has 100 realistic VMs and 110 disks, with everything to repair."""
+    stale = {"key": "disks", "key_version": 1, "age_hours": 100}
+    vms = [
+        {**VM, "name": "web", "count": 60, "pad_kb": 4, "disks": [stale]},
+        {**VM, "name": "app", "count": 30, "pad_kb": 16, "disks": [stale], "zone": "us-central1-b"},
+        {**VM, "name": "db", "count": 10, "pad_kb": 60, "disks": [stale, stale], "zone": "us-central1-c"},
+    ]
+    return {**teams(count, *vms), "labels": {"cost-center": "retail"}}
 
 
 def team_ids(count: int) -> list[str]:

@@ -19,6 +19,7 @@ from marks import migration
 from memory import large_event, large_vms, many_snapshots
 from peer import against_custodian
 from processes import Options, VoidError
+from report import stored_report
 from sweeps import crowded_zone, equal_commands, first_sweep, one_project, repair
 from table import Table
 from webhook import webhook
@@ -49,6 +50,7 @@ CASES: dict[str, Callable[[Options], Table]] = {
     "journal": journal_calls,
     "undo": undo,
     "evidence": evidence,
+    "report": stored_report,
 }
 
 

@@ -48,6 +48,19 @@ def scratch_file(content: Json) -> str:
         return file.name
 
 
+def run_measured(options: Options, *arguments: str) -> tuple[float, float]:
+    """The seconds and the peak MiB of a command. The peak is polled, since `wait4` would count this process's too."""
+    start, peak_kib = time.monotonic(), 0
+    with subprocess.Popen([str(options.agent), *arguments], stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and time.monotonic() - start < options.timeout_seconds:
+            found = re.search(r"^VmHWM:\s+(\d+) kB", Path(f"/proc/{process.pid}/status").read_text(), re.MULTILINE)
+            peak_kib = int(found[1]) if found else peak_kib
+            time.sleep(0.005)
+        process.kill()
+    check(process.returncode == 0, f"`{arguments[0]}` was not complete, or not in time")
+    return time.monotonic() - start, peak_kib / 1024
+
+
 class Server:
     """A `steward` command that listens on loopback, with its output in a file."""
 

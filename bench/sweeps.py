@@ -3,8 +3,8 @@
 import re
 
 from fixtures import (
-    BASELINE,
     DNS,
+    EVERY_POLICY,
     FOUR_POLICIES,
     HUB,
     LABELLED_DISK,
@@ -14,6 +14,7 @@ from fixtures import (
     UNLIMITED,
     VM,
     ZONE,
+    neglected_teams,
     team_ids,
     teams,
 )
@@ -27,14 +28,8 @@ DEFAULT_WRITES_PER_SECOND = 600 / 60
 
 def first_sweep(options: Options) -> Table:
     """100,000 realistic VMs with everything to repair, then the sweep after it."""
-    projects, stale = options.scaled(1000), {"key": "disks", "key_version": 1, "age_hours": 100}
-    vms = [
-        {**VM, "name": "web", "count": 60, "pad_kb": 4, "disks": [stale]},
-        {**VM, "name": "app", "count": 30, "pad_kb": 16, "disks": [stale], "zone": "us-central1-b"},
-        {**VM, "name": "db", "count": 10, "pad_kb": 60, "disks": [stale, stale], "zone": "us-central1-c"},
-    ]
-    rules = {**FOUR_POLICIES, **PROJECT_LABELS, **RECENT_SNAPSHOTS, **BASELINE, **UNLIMITED}
-    with Simulator(options, [{**teams(projects, *vms), "labels": {"cost-center": "retail"}}, HUB]) as simulator:
+    projects, rules = options.scaled(1000), {**EVERY_POLICY, **UNLIMITED}
+    with Simulator(options, [neglected_teams(projects), HUB]) as simulator:
         first = sweep_cost(simulator, rules)
         check_labelled(simulator, team_ids(projects))
         disk = simulator.control("GET", f"read/compute/v1/projects/team-{projects}/zones/us-central1-a/disks/web-1")

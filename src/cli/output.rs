@@ -1,6 +1,10 @@
 //! Writes a command's result to standard output or to a file.
 
-use std::{io::Write, path::Path};
+use std::{
+    fs::File,
+    io::{self, BufWriter, Write},
+    path::Path,
+};
 
 use miette::{IntoDiagnostic, WrapErr};
 
@@ -18,4 +22,20 @@ pub fn print_json(value: &impl serde::Serialize) -> miette::Result<()> {
 
 pub fn write_file(path: &Path, text: &str) -> miette::Result<()> {
     std::fs::write(path, text).into_diagnostic().wrap_err_with(|| format!("cannot write {}", path.display()))
+}
+
+/// For a result that is too large to hold as one text. Without a path, it goes to standard output.
+pub fn stream(path: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> miette::Result<()> {
+    let write_to = |out: &mut dyn Write| {
+        let mut out = BufWriter::new(out);
+        write(&mut out).and_then(|()| out.flush())
+    };
+    match path {
+        Some(path) => (File::create(path).and_then(|mut file| write_to(&mut file)).into_diagnostic())
+            .wrap_err_with(|| format!("cannot write {}", path.display())),
+        None => match write_to(&mut io::stdout()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).into_diagnostic(),
+            _ => Ok(()),
+        },
+    }
 }

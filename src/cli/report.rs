@@ -6,12 +6,7 @@ use clap::ValueEnum;
 use jiff::civil::Date;
 use miette::{IntoDiagnostic, bail, miette};
 
-use super::{
-    options::Connection,
-    output::{print, write_file},
-    progress::SweepProgressBar,
-    source::Files,
-};
+use super::{options::Connection, output::stream, progress::SweepProgressBar, source::Files};
 use crate::{
     config::{Config, input::PolicyFile},
     model::{ProjectId, Target, text::plain},
@@ -111,10 +106,7 @@ impl Args {
     }
 
     fn write(&self, text: &str) -> miette::Result<()> {
-        match &self.out {
-            Some(path) => write_file(path, &format!("{}\n", text.trim_end())),
-            None => print(text.trim_end()),
-        }
+        stream(self.out.as_deref(), |out| writeln!(out, "{}", text.trim_end()))
     }
 }
 
@@ -160,12 +152,11 @@ async fn report(args: &Args, table: Table) -> miette::Result<ExitCode> {
     let group_by = args.group_by.as_slice();
     let options = Options { source: args.source(&config), assumptions, expiring_days: args.expiring_days, group_by };
     let report = Report::new(&config, &survey, options);
-    let text = match format {
-        Format::Html => report.html(table)?,
-        Format::Csv => report.csv(table)?,
-        Format::Json => report.json(table)?,
-    };
-    args.write(&text)?;
+    match format {
+        Format::Html => args.write(&report.html(table)?)?,
+        Format::Csv => stream(args.out.as_deref(), |out| report.write_csv(table, out))?,
+        Format::Json => stream(args.out.as_deref(), |out| report.write_json(table, out))?,
+    }
     survey.notes.iter().for_each(|note| eprintln!("{note}"));
     report.first_error().iter().for_each(|error| eprintln!("The first failure: {error}"));
     eprintln!("{}", report.summary());

@@ -62,7 +62,7 @@ pub use owners::{
     Owner, Role, ServiceDisks, describes_kubernetes_volume, has_gke_label, is_named_like_autopilot_node,
     is_named_like_gke_group, is_read_by_another_tool, is_reserved_label,
 };
-pub use plan::{Change, ChangeId, Hold, Plan, PolicyName, Standing};
+pub use plan::{Change, ChangeId, Hold, Plan, PolicyName, Satisfies, Standing};
 pub use read::{Answer, AnswerRef, Read};
 pub use resource_name::{ResourceName, sort_as_printed};
 pub use resources::{

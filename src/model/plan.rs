@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Api, Cost, Failure, Finding, ProjectId, Read, ResourceName, Skip, Target, Wait};
+use super::{Action, Api, Cost, DiskRef, Failure, Finding, ProjectId, Read, ResourceName, Skip, Target, Wait};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -55,10 +55,22 @@ pub struct Change {
     pub read_if_refused: Vec<Read>,
     /// Earlier changes that must have succeeded first.
     pub after: Vec<ChangeId>,
+    pub satisfies: Satisfies,
     /// Set by the guard on a change that must not be made.
     pub hold: Option<Hold>,
     /// Set by the guard on a change that takes something away or overwrites it.
     pub cost: Option<Cost>,
+}
+
+/// What the next plan will call compliant, once a change is made.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Satisfies {
+    /// The one that it writes to.
+    Resource,
+    /// Those that have the schedule which it patches.
+    Disks(Vec<DiskRef>),
+    /// It only prepares for another change, or tidies up after a rule.
+    Nothing,
 }
 
 impl Change {
@@ -72,6 +84,7 @@ impl Change {
             sources: Vec::new(),
             read_if_refused: Vec::new(),
             after: Vec::new(),
+            satisfies: Satisfies::Resource,
             hold: None,
             cost: None,
         }

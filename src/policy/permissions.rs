@@ -97,6 +97,8 @@ const DISCOVERY: &[Permission] = &[
     GrantedOn::Scope.read("compute.disks.list"),
     GrantedOn::Scope.read("compute.snapshots.get"),
     GrantedOn::Scope.read("compute.snapshots.list"),
+    // Under any file, a sweep's result has each disk's schedules, and only this tells them from consistency groups.
+    GrantedOn::Scope.read("compute.resourcePolicies.list"),
     // Listing a group's members takes `get`; `list` only finds the groups.
     GrantedOn::Scope.read("compute.instanceGroups.get"),
     GrantedOn::Scope.read("compute.instanceGroups.list"),

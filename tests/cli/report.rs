@@ -56,7 +56,8 @@ fn the_figures_add_up_and_an_enforcing_file_still_writes_nothing() {
     };
     let both = amount(2, 4030);
     let storage = json!({
-        "total": amount(3, 4230), "unlabelled": both, "lacking": {"team": both}, "unscheduled": both,
+        "total": amount(3, 4230), "unlabelled": both, "lacking": {"team": both}, "unscheduled": amount(1, 30),
+        "schedule_unknown": amount(0, 0), "key_version_unknown": amount(0, 0),
         "on_old_key_version": amount(1, 30), "detached": amount(1, 4000),
         "key_versions": [
             on_key("google-managed", None, false, 4000), on_key(KEY, Some(1), true, 30), on_key(KEY, Some(2), false, 200),
@@ -284,4 +285,114 @@ fn no_table_shows_the_label_mark() {
     }
     let grouped = run("report --format csv --group-by steward-mark-d2sdbv-1");
     assert!(grouped.lines().nth(1).is_some_and(|row| row.starts_with(",1,")), "{grouped}");
+}
+
+/// The JSON of a live report, with the table that `flags` ask for.
+fn report_on(policy: &str, world: &str, flags: &str) -> Value {
+    let folder = Folder::with(&[("steward.yaml", policy), ("world.yaml", world)]);
+    folder.run(&format!("report --world world.yaml --format json {flags}")).json()
+}
+
+/// One column of the disks, by each disk's name.
+fn disk_column(report: &Value, column: &str) -> Value {
+    let name = |disk: &Value| disk["resource"].as_str().unwrap().rsplit('/').next().unwrap().to_owned();
+    report["disks"].as_array().unwrap().iter().map(|disk| (name(disk), disk[column].clone())).collect()
+}
+
+#[test]
+fn what_rests_on_a_key_or_a_zone_that_cannot_be_read_is_unknown_and_not_zero() {
+    for closed in ["denied: true", "billing_disabled: true", "disabled_apis: [kms, dns]"] {
+        let world = WORLD.replace("- id: hub", &format!("- id: hub\n    {closed}"));
+        let report = report_on(POLICY, &world, "--table disks");
+        assert_eq!(disk_column(&report, "key_outdated"), json!({"db": null, "spare": false, "web": null}), "{closed}");
+        let storage = &report["storage"];
+        assert_eq!(
+            (&storage["on_old_key_version"], &report["dns_conflicts"]),
+            (&Value::Null, &Value::Null),
+            "{closed}"
+        );
+        assert_eq!(storage["key_version_unknown"]["disks"], 2, "{closed}");
+    }
+}
+
+#[test]
+fn a_report_that_read_nothing_has_no_zero_among_its_figures() {
+    let report = report_on(POLICY, &WORLD.replace("- id: shop", "- id: shop\n    denied: true"), "");
+    let figures = ["unlabelled", "unscheduled", "on_old_key_version"].map(|name| &report["storage"][name]);
+    assert_eq!(json!([figures, report["dns_conflicts"]]), json!([[null, null, null], null]));
+}
+
+#[test]
+fn a_key_version_is_judged_on_an_exempt_disk_and_unknown_on_a_key_that_no_rule_names() {
+    let policy = format!("{POLICY}exemptions: [{{when: 'name == \"shy\"', reason: why}}]");
+    let world = "projects:
+  - {id: shop, disks: [{name: shy, key: disks}, {name: stray, key: other}]}
+  - {id: hub, dns_zones: [{name: corp, dns_name: corp.example.}], keys: [{name: disks}, {name: other}]}";
+    assert_eq!(
+        disk_column(&report_on(&policy, world, "--table disks"), "key_outdated"),
+        json!({"shy": false, "stray": null})
+    );
+    let csv = Folder::with(&[("steward.yaml", &policy), ("world.yaml", world)])
+        .run("report --world world.yaml --format csv --table disks");
+    assert!(csv.stdout.contains("cryptoKeys/other,1,unknown,"), "{}", csv.stdout);
+}
+
+#[test]
+fn billing_that_is_off_is_named_as_that_and_comes_before_what_was_read() {
+    let world = format!("{WORLD}  - {{id: unpaid, billing_disabled: true}}\n");
+    let folder = Folder::with(&[("steward.yaml", POLICY), ("world.yaml", &world)]);
+    let run = folder.run("report --world world.yaml --format json");
+    let report = run.json();
+    let first = &report["projects"][0];
+    assert_eq!((&first["id"], &first["coverage"], run.code), (&json!("unpaid"), &json!("billing-disabled"), 1));
+    assert!(run.stderr.contains("Billing is off in 1 project."), "{}", run.stderr);
+    let mut rows = report["findings"].as_array().unwrap().iter();
+    assert!(rows.any(|row| row["project"] == "unpaid" && row["kind"] == "error" && row["code"] == "billing-disabled"));
+}
+
+#[test]
+fn each_case_that_a_person_must_fix_has_a_problem_of_that_kind_and_no_other_has() {
+    let report = report_on(POLICY, &WORLD.replace("{name: web, labels: {team: a},", "{name: web,"), "");
+    let rows = report["findings"].as_array().unwrap().iter().filter(|row| row["kind"] == "finding");
+    let cases: std::collections::BTreeSet<_> =
+        rows.map(|row| format!("{} {}", row["resource"], row["policy"])).collect();
+    assert_eq!(
+        (&report["policies"]["labels"]["finding"], &report["total"]["finding"]),
+        (&json!(1), &json!(cases.len()))
+    );
+}
+
+#[test]
+fn no_schedule_counts_only_the_disks_that_a_rule_selects() {
+    let policy = format!("{POLICY}exemptions: [{{when: 'name == \"shy\"', reason: why}}]");
+    let world = WORLD.replace("{name: spare,", "{name: shy, labels: {team: a}}, {name: spare,");
+    let report = report_on(&policy, &world, "--table disks");
+    assert_eq!(disk_column(&report, "unscheduled"), json!({"db": false, "shy": false, "spare": false, "web": true}));
+    assert_eq!(report["storage"]["unscheduled"]["gb"], 30);
+}
+
+#[test]
+fn each_case_that_is_left_alone_says_why() {
+    let policy = format!("{POLICY}exemptions: [{{when: 'name == \"shy\"', reason: it is a trial}}]");
+    let more =
+        "groups: [{name: api, size: 1, template: {labels: {team: a}}}]\n    disks: [{name: shy, labels: {team: a}}, ";
+    let report = report_on(&policy, &WORLD.replace("disks: [{name: spare", &format!("{more}{{name: spare")), "");
+    let cases = report["left_alone"].as_array().unwrap();
+    assert_eq!(report["total"]["left_alone"], cases.len());
+    let reason = |disk: &str| {
+        let is_it = |case: &&Value| case["resource"].as_str().unwrap().ends_with(disk) && case["policy"] == "snapshots";
+        cases.iter().find(is_it).unwrap()["reason"].as_str().unwrap()
+    };
+    assert_eq!(reason("disks/shy"), "it is a trial");
+    assert!(reason("disks/api-0001").contains("managed_groups: true"));
+}
+
+#[test]
+fn a_report_of_one_target_says_so() {
+    let folder = Folder::with(&[("steward.yaml", POLICY), ("world.yaml", WORLD)]);
+    let web = "projects/shop/zones/us-central1-a/instances/web";
+    let run = folder.run(&format!("report {web} --world world.yaml --format json"));
+    assert_eq!(run.json()["targets"], json!([web]));
+    assert!(run.stderr.contains(&format!("It covers only {web}.")), "{}", run.stderr);
+    assert_eq!(report_on(POLICY, WORLD, "")["targets"], json!([]));
 }

@@ -99,10 +99,9 @@ pub fn tally(project: &ProjectId, outcome: &Outcome) -> Projects {
             tally.api_disabled.insert(project.clone());
         } else if failure.kind == FailureKind::BillingDisabled {
             tally.billing_disabled.insert(project.clone());
-        } else if failure.kind == FailureKind::PermissionDenied {
-            tally.permission_denied.insert(project.clone());
         }
     }
+    tally.permission_denied.extend(outcome.denied_a_read.get(project).cloned());
     tally.swept = usize::from(
         tally.api_disabled.is_empty() && tally.billing_disabled.is_empty() && tally.permission_denied.is_empty(),
     );

@@ -10,7 +10,7 @@ use parking_lot::MutexGuard;
 use super::{Entry, Outcome, Record, Remainder, Reporting, Status};
 use crate::{
     engine::request::{Detail, Job, Wanted},
-    model::{Change, Failure, Finding, FindingCode, Hold, PolicyName, Reason, Skip},
+    model::{Change, Failure, FailureKind, Finding, FindingCode, Hold, PolicyName, Reason, Skip},
     policy::Work,
     store::results::SweepResult,
 };
@@ -57,8 +57,8 @@ impl Results<'_> {
         self.gathered.reported.insert(hash)
     }
 
-    pub fn applied(&mut self, record: Record) {
-        self.add_to_result(|result| result.add_made_change(&record.resource, record.policy));
+    pub fn applied(&mut self, record: Record, change: &Change) {
+        self.add_to_result(|result| result.add_made_change(change));
         self.reporting.report(Entry::Change(&record));
         self.gathered.outcome.add_change(record, self.job.detail);
     }
@@ -112,6 +112,9 @@ impl Results<'_> {
     /// A failure that may hide something, unlike that of a write.
     pub fn failed_read(&mut self, failure: Failure) {
         self.add_to_result(|result| result.add_failed_read(&failure));
+        if failure.kind == FailureKind::PermissionDenied {
+            self.gathered.outcome.denied_a_read.extend(failure.project.clone());
+        }
         self.failure(failure);
     }
 

@@ -1,5 +1,7 @@
 //! What came of some work. Its JSON is what `--output json` prints and what the server answers.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -14,7 +16,7 @@ use crate::{
         request::{Detail, SAMPLE},
     },
     intake::Command,
-    model::{Failure, Finding, Skip, Standing, sort_as_printed},
+    model::{Failure, Finding, ProjectId, Skip, Standing, sort_as_printed},
     store::results::SweepResult,
 };
 
@@ -55,6 +57,9 @@ pub struct Outcome {
     /// Of one pass. Merging leaves it behind.
     #[serde(skip)]
     pub standing: Standing,
+    /// The projects that denied that pass a read. A write that is denied concerns only its resource.
+    #[serde(skip)]
+    pub denied_a_read: BTreeSet<ProjectId>,
 }
 
 impl Outcome {

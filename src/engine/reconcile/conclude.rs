@@ -78,7 +78,10 @@ pub fn conclude(run: &Run<'_>, tracker: &WriteTracker<'_>, mut plan: Plan, endin
     for skip in plan.skips {
         // A resource that this pass changed, or would, was not compliant.
         let key = skip.policy.filter(|_| skip.reason == Reason::Compliant).map(|it| (skip.resource.clone(), it));
-        if !key.is_some_and(|key| changed.contains(&key) || tracker.changed.contains(&key)) {
+        if key.is_some_and(|key| changed.contains(&key) || tracker.changed.contains(&key)) {
+            // A result says how things stand afterwards, and there a change that is left unmade outweighs this.
+            results.add_to_result(|result| result.add_skip(&skip));
+        } else {
             results.skip(skip);
         }
     }

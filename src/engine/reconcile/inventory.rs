@@ -31,22 +31,21 @@ pub async fn add_disks(run: &Run<'_>) {
     let since = if has_written { Timestamp::now() } else { run.now };
     let freshness = Freshness { since, after: 0, accepts_failure: false };
     let mut observer = Observer::new(run.services, Some(&run.reads), freshness, Size::Sweep);
-    // The agent is granted that only for a snapshot rule. A report runs with a person's credentials.
-    let may_list_schedules = run.job.dry_run || !run.services.config.snapshots.is_empty();
     let read = observer.settle(|view| match view.project(&project) {
-        Ok(found) if found.being_deleted => (Vec::new(), true),
+        Ok(found) if found.being_deleted => None,
         _ => {
             let is_whole = view.disks(&project).is_ok_and(|list| list.is_whole());
-            (list_disks(view, &project, may_list_schedules, &provenances, &backups), is_whole)
+            Some((list_disks(view, &project, &provenances, &backups), is_whole))
         }
     });
     let settled = run.deadline.until(Cutoff::Everything, read).await;
     run.results().add_to_result(|result| {
         let Some(settled) = settled else { return result.add_gap("its disks were not listed in time") };
-        // A disk's row says so if its snapshots are unknown.
+        // A disk's row says so if its snapshots or its schedules are unknown.
         let of_disks = settled.failures.iter().filter(|failure| failure.method.starts_with("disks."));
         of_disks.for_each(|failure| result.add_failed_read(failure));
-        (result.disks, result.has_all_disks) = settled.result;
+        result.is_being_deleted = settled.result.is_none();
+        (result.disks, result.has_all_disks) = settled.result.unwrap_or((Vec::new(), true));
         if let Work::Target(target) = &run.job.request.work {
             result.keep_disks_of(&target.clone().in_project(&project).to_string());
         }

@@ -1,5 +1,6 @@
 //! Runs one job, such as a VM or a project's sweep, by a pass on each of its tracks at once.
 
+mod checks;
 mod conclude;
 mod groups;
 mod inventory;
@@ -56,6 +57,7 @@ async fn run_tracks(run: Run<'_>) -> Outcome {
     }
     if run.job.wanted == Wanted::FindingsAndDisks && cursor.is_none() {
         Box::pin(inventory::add_disks(&run)).await;
+        Box::pin(checks::judge_again(&run)).await;
     }
     let (mut outcome, result) = std::mem::take(&mut *run.gathered.lock()).into_parts();
     outcome.results = Vec::from_iter(result.and_then(|result| stamp(&run, result, &outcome.standing)));

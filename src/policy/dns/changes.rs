@@ -12,7 +12,10 @@ use super::{
 };
 use crate::{
     config::Mode,
-    model::{Action, Change, ChangeId, DnsName, InstanceRef, Plan, PolicyName, Read, RecordChange, RecordSet, Zone},
+    model::{
+        Action, Change, ChangeId, DnsName, InstanceRef, Plan, PolicyName, Read, RecordChange, RecordSet, Satisfies,
+        Zone,
+    },
     policy::{Context, cost::names_taken, recorder::Recorder},
 };
 
@@ -181,6 +184,8 @@ impl<'a> ZoneChanges<'a, '_> {
         let mut records = RecordChange { zone, vm, delete: Vec::new(), add: Vec::new() };
         let mut sources = self.desired.sources.clone();
         let only_releases = batch.edits.iter().all(|edit| edit.effect == Effect::Releases);
+        let is_wanted = |edit: &Edit<'_>| edit.effect == Effect::Holds && self.desired.wants(edit.zone, &edit.name);
+        let satisfies = if batch.edits.iter().any(is_wanted) { Satisfies::Resource } else { Satisfies::Nothing };
         for edit in batch.edits {
             match edit.effect {
                 Effect::Holds => listed.names.insert(edit.name),
@@ -201,7 +206,7 @@ impl<'a> ZoneChanges<'a, '_> {
             false => Stage::Forward,
         };
         let change = Change::new(PolicyName::Dns, batch.rules, Action::Records(records)).derived_from(sources);
-        StagedChange { order: (turn, stage), change }
+        StagedChange { order: (turn, stage), change: Change { satisfies, ..change } }
     }
 }
 

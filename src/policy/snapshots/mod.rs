@@ -32,7 +32,7 @@ use crate::{
     config::{Config, Kind, SnapshotRule},
     model::{
         Absent, Action, AnswerRef, Change, ChangeId, DiskRef, Encryption, FindingCode, Plan, PolicyName, Read, Reason,
-        Schedule, ScheduleRef, ScheduleSpec, Seen, Target, Track, all_seen,
+        Satisfies, Schedule, ScheduleRef, ScheduleSpec, Seen, Target, Track, all_seen,
     },
 };
 
@@ -43,7 +43,6 @@ pub(super) const POLICY: Policy = Policy {
     plan,
     permissions: || {
         vec![
-            GrantedOn::Scope.read("compute.resourcePolicies.list"),
             GrantedOn::Scope.read("compute.regions.list"),
             GrantedOn::Scope.read("backupdr.backupPlanAssociations.list"),
             GrantedOn::Scope.read("backupdr.backupPlans.list"),
@@ -168,7 +167,11 @@ impl<'a> Planner<'a> {
                     recorder.skip(label, Reason::NotSelected, "the rule does not select it")
                 }
                 Match::No if rule.detach && !disk.disk.users.is_empty() && !disk.is_crowded() => {
+                    let earlier = recorder.plan.changes.len();
                     self.detach(disk, rule, &ours, &[], recorder)?;
+                    recorder.plan.changes[earlier..]
+                        .iter_mut()
+                        .for_each(|change| change.satisfies = Satisfies::Nothing);
                 }
                 Match::No => {
                     let remedy = format!(
@@ -233,6 +236,9 @@ impl<'a> Planner<'a> {
             let patch = recorder.may_write().then(|| self.patch(current, rule, &spec, recorder.plan)).flatten();
             if patch.is_none() && outdated.is_empty() {
                 self.record_compliant(&disk.disk.name, rule, current.name.name(), recorder);
+            }
+            if let Some(Satisfies::Disks(disks)) = patch.map(|id| &mut recorder.plan.changes[id].satisfies) {
+                disks.push(disk.disk.name.clone());
             }
             return self.detach(disk, rule, &outdated, patch.as_slice(), recorder);
         }
@@ -397,7 +403,8 @@ impl<'a> Planner<'a> {
             let (before, description) =
                 (Box::new(before.clone()), is_taken_over.then(|| marks::description(self.cx, rule)));
             let action = Action::PatchSchedule { schedule: schedule.name.clone(), before, after, description };
-            plan.add(Change::new(PolicyName::Snapshots, [&rule.name], action))
+            let satisfies = Satisfies::Disks(Vec::new());
+            plan.add(Change { satisfies, ..Change::new(PolicyName::Snapshots, [&rule.name], action) })
         }))
     }
 
@@ -442,7 +449,8 @@ impl<'a> Planner<'a> {
             self.created.entry(name.clone()).or_insert_with(|| {
                 let description = marks::description(self.cx, rule);
                 let action = Action::CreateSchedule { schedule: name.clone(), description, spec: spec.clone() };
-                plan.add(Change::new(PolicyName::Snapshots, [&rule.name], action))
+                let satisfies = Satisfies::Nothing;
+                plan.add(Change { satisfies, ..Change::new(PolicyName::Snapshots, [&rule.name], action) })
             });
             name
         };

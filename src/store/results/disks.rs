@@ -20,6 +20,9 @@ pub struct DiskFacts {
     /// The VMs that it is attached to, by their full names.
     pub vms: Vec<String>,
     pub schedules: Vec<String>,
+    /// Whether some of `schedules` could not be looked up, and so may be resource policies of another kind.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub schedules_unknown: bool,
     /// When its newest `READY` snapshot was taken.
     pub last_snapshot: Option<Timestamp>,
     /// Whether all the snapshots that it could have were listed.
@@ -44,12 +47,10 @@ pub struct DiskFacts {
     pub provisioned: Provisioned,
 }
 
-/// Without `may_list_schedules`, every resource policy is taken for a snapshot schedule, as nearly all are.
 /// `provenances` and `backups` go by the disk's id.
 pub fn list_disks(
     view: &View,
     project: &ProjectId,
-    may_list_schedules: bool,
     provenances: &HashMap<String, Provenance>,
     backups: &HashMap<String, BackupStatus>,
 ) -> Vec<DiskFacts> {
@@ -72,9 +73,9 @@ pub fn list_disks(
     }
 
     // A consistency group is a resource policy too, and takes no snapshots.
-    let takes_snapshots = |name: &&ScheduleRef| {
-        let listed = may_list_schedules.then(|| view.schedules(project, &name.location).ok()).flatten();
-        listed.into_iter().flatten().find(|policy| policy.name == **name).is_none_or(|policy| policy.spec.is_some())
+    let takes_snapshots = |name: &ScheduleRef| {
+        let listed = view.schedules(project, &name.location).ok()?;
+        Some(listed.iter().find(|policy| policy.name == *name)?.spec.is_some())
     };
     let facts = |disk: &Disk| {
         let (key, key_version) = match &disk.encryption {
@@ -83,13 +84,15 @@ pub fn list_disks(
             Encryption::Kms(on) => (on.key.to_string(), on.version),
         };
         let Provenance { maker, creator } = provenances.get(&disk.id).cloned().unwrap_or_default();
+        let schedules = disk.resource_policies.iter().filter(|it| takes_snapshots(it) != Some(false));
         DiskFacts {
             resource: disk.name.to_string(),
             disk_type: plain(&disk.disk_type),
             gb: disk.size_gb,
             labels: disk.labels.iter().map(|(key, value)| (plain(key), plain(value))).collect(),
             vms: disk.users.iter().map(ToString::to_string).collect(),
-            schedules: disk.resource_policies.iter().filter(takes_snapshots).map(|it| it.name().into()).collect(),
+            schedules: schedules.map(|it| it.name().into()).collect(),
+            schedules_unknown: disk.resource_policies.iter().any(|it| takes_snapshots(it).is_none()),
             last_snapshot: newest.get(disk.id.as_str()).copied().flatten(),
             snapshots_known: [Location::Global, disk.name.location.widened()].iter().all(|it| !unlisted.contains(it)),
             key,

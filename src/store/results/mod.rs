@@ -6,6 +6,7 @@ mod backups;
 mod disks;
 mod groups;
 mod rows;
+mod scope;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,11 +15,14 @@ pub use disks::{DiskFacts, list_disks};
 pub use groups::Groups;
 use jiff::Timestamp;
 pub use rows::{FailedRead, Row, RowKind, project_in};
+pub use scope::SweptScope;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     config::Config,
-    model::{Change, Failure, Finding, Hold, PolicyName, ProjectId, Reason, ResourceName, Skip, text::plain},
+    model::{
+        Change, Failure, Finding, Hold, Plan, PolicyName, ProjectId, Reason, ResourceName, Satisfies, Skip, text::plain,
+    },
 };
 
 /// How a resource stands under one policy, from best to worst. Where rules differ, the worst counts.
@@ -85,10 +89,16 @@ pub struct SweepResult {
     pub failed_reads: BTreeSet<FailedRead>,
     /// Why a resource is exempt.
     pub exemptions: ByResource<String>,
+    /// Why a resource that is not exempt was left alone. It is absent from what dd177c0 stored.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub left_alone: ByResource<String>,
     pub disks: Vec<DiskFacts>,
     /// Whether a disk that is not in `disks` is thereby known to be gone.
     #[serde(default)]
     pub has_all_disks: bool,
+    /// Such a project is swept only for the DNS records that it leaves.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_being_deleted: bool,
     /// Absent from what dd177c0 stored.
     #[serde(default, skip_serializing_if = "Groups::is_empty")]
     pub groups: Groups,
@@ -106,8 +116,13 @@ impl SweepResult {
         self.cases.get(resource)?.get(&policy).copied()
     }
 
-    pub fn add_made_change(&mut self, resource: &ResourceName, policy: PolicyName) {
-        self.judge(resource, policy, Verdict::Compliant);
+    pub fn add_made_change(&mut self, change: &Change) {
+        let satisfied = match &change.satisfies {
+            Satisfies::Resource => vec![change.action.resource()],
+            Satisfies::Disks(disks) => disks.iter().map(ResourceName::from).collect(),
+            Satisfies::Nothing => Vec::new(),
+        };
+        satisfied.iter().for_each(|resource| self.judge(resource, change.policy, Verdict::Compliant));
     }
 
     /// `failure` is why a write that was tried did not succeed.
@@ -139,12 +154,20 @@ impl SweepResult {
         }
         let Some(policy) = skip.policy else { return };
         self.judge(&skip.resource, policy, verdict);
-        if skip.reason == Reason::Exempt {
-            self.exemptions
-                .entry(plain(&skip.resource.to_string()))
-                .or_default()
-                .insert(policy, plain(skip.message.trim()));
+        if verdict == Verdict::LeftAlone {
+            let reasons = if skip.reason == Reason::Exempt { &mut self.exemptions } else { &mut self.left_alone };
+            reasons.entry(plain(&skip.resource.to_string())).or_default().insert(policy, plain(skip.message.trim()));
         }
+    }
+
+    /// Puts a later plan in the place of all that a policy which makes no changes has said.
+    pub fn replace_verdicts(&mut self, policy: PolicyName, plan: &Plan) {
+        self.rows.retain(|row| row.policy != Some(policy));
+        forget(&mut self.cases, policy);
+        forget(&mut self.exemptions, policy);
+        forget(&mut self.left_alone, policy);
+        plan.findings.iter().filter(|it| it.policy == policy).for_each(|finding| self.add_finding(finding));
+        plan.skips.iter().filter(|it| it.policy == Some(policy)).for_each(|skip| self.add_skip(skip));
     }
 
     /// Notes that a resource carries the label `steward-ignore`.
@@ -180,6 +203,7 @@ impl SweepResult {
         self.failed_reads.extend(earlier.failed_reads.into_iter().filter(|read| !read.is_transient));
         fill(&mut self.cases, earlier.cases);
         fill(&mut self.exemptions, earlier.exemptions);
+        fill(&mut self.left_alone, earlier.left_alone);
         self.projects_found.append(&mut earlier.projects_found);
     }
 
@@ -194,6 +218,13 @@ impl SweepResult {
         own.flat_map(|(_, verdicts)| verdicts.values()).for_each(|&verdict| tally.count(verdict));
         tally
     }
+}
+
+fn forget<T>(all: &mut ByResource<T>, policy: PolicyName) {
+    all.retain(|_, of_policies| {
+        of_policies.remove(&policy);
+        !of_policies.is_empty()
+    });
 }
 
 fn fill<T>(newer: &mut ByResource<T>, older: ByResource<T>) {

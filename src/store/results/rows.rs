@@ -36,6 +36,8 @@ pub struct Row {
 impl Row {
     /// The code of the note on a resource that carries the label `steward-ignore`.
     pub const IGNORED: &str = "ignored";
+    /// The code of a label that is missing although no rule says `required`.
+    pub const LACKS_LABELS: &str = "lacks-labels";
 
     pub fn new(kind: RowKind, resource: &(impl ToString + ?Sized), code: &str, message: &str, remedy: &str) -> Self {
         let [resource, code, message, remedy] =
@@ -66,9 +68,10 @@ impl Row {
         Self::new(RowKind::Finding, resource, &code.to_string(), message, remedy).under(Some(*policy), rule.as_deref())
     }
 
+    /// It is stored as a note, so that no digest announces it.
     pub(super) fn of_missing_labels(skip: &Skip) -> Self {
         let remedy = "Label its VM, its project or the resource itself. With `required: true` the rule says which.";
-        Self::new(RowKind::Note, &skip.resource, "lacks-labels", &skip.message, remedy)
+        Self::new(RowKind::Note, &skip.resource, Self::LACKS_LABELS, &skip.message, remedy)
             .under(skip.policy, skip.rule.as_deref())
     }
 
@@ -160,10 +163,14 @@ pub struct FailedRead {
 }
 
 impl FailedRead {
+    const GAP: &str = "incomplete";
+
     pub(super) fn of(failure: &Failure) -> Self {
         let is_ordinary = failure.is_ordinary();
         let remedy = match failure.kind {
-            FailureKind::BillingDisabled if is_ordinary => "Nothing, if the project is abandoned.",
+            FailureKind::BillingDisabled if is_ordinary => {
+                "Link the project to an open billing account. If it is abandoned, delete it or leave it out of the scope."
+            }
             FailureKind::BillingDisabled => "Link the project to an open billing account.",
             FailureKind::CallerDisabled => "Enable the API, and billing, in the project that the message names.",
             FailureKind::NotUnderstood => "Upgrade Steward, or report the resource's JSON as a bug.",
@@ -185,7 +192,7 @@ impl FailedRead {
     }
 
     pub(super) fn gap(project: Option<&ProjectId>, why: &str) -> Self {
-        let (project, code, remedy) = (project.cloned(), "incomplete".into(), "Sweep again.".into());
+        let (project, code, remedy) = (project.cloned(), Self::GAP.into(), "Sweep again.".into());
         Self { is_ordinary: false, is_transient: false, project, code, why: why.into(), remedy }
     }
 
@@ -194,10 +201,23 @@ impl FailedRead {
         self.is_ordinary && self.code == FailureKind::ApiDisabled.to_string()
     }
 
+    pub fn is_billing_off(&self) -> bool {
+        self.code == FailureKind::BillingDisabled.to_string()
+    }
+
+    /// Whether the sweep stopped short, or a part of it was lost.
+    pub fn is_gap(&self) -> bool {
+        self.code == Self::GAP
+    }
+
     pub fn row(&self) -> Row {
-        let kind = if self.is_ordinary { RowKind::Note } else { RowKind::Error };
+        let kind = if self.hides_nothing() { RowKind::Note } else { RowKind::Error };
         let resource = self.project.as_ref().map(|project| format!("projects/{project}")).unwrap_or_default();
-        Row::new(kind, &resource, &self.code, &format!("it could not be read in full: {}", self.why), &self.remedy)
+        let what = match self.is_billing_off() {
+            true => "its billing is off, so what it holds is unknown",
+            false => "it could not be read in full",
+        };
+        Row::new(kind, &resource, &self.code, &format!("{what}: {}", self.why), &self.remedy)
     }
 }
 

@@ -16,6 +16,7 @@ mod races;
 mod rules;
 mod run;
 mod scenario;
+mod stored_report;
 mod undo;
 mod users;
 mod wire;

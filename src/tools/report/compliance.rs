@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::BTreeMap};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::survey::{Survey, hours_since};
+use super::{age::hours_since, survey::Survey};
 use crate::{
     config::Config,
     model::PolicyName,
@@ -33,13 +33,35 @@ impl<'a> Cases<'a> {
 #[serde(rename_all = "kebab-case")]
 pub enum Coverage {
     Unreadable,
+    BillingDisabled,
     /// In a report of stored results, it has none.
     NoResult,
+    /// Its stored result is too old to go by.
+    Outdated,
     PartlyRead,
     Read,
     ApiDisabled,
     /// Out of scope, but for keys or zones that a rule names.
     NamedOnly,
+}
+
+impl Coverage {
+    /// What some failed reads make of a project, and why. Billing that is off explains whatever else has failed.
+    fn after<'r>(id: &str, reads: impl Iterator<Item = &'r FailedRead>) -> (Self, Option<&'r String>) {
+        let judge = |read: &'r FailedRead| {
+            let is_own = read.project.as_ref().is_some_and(|project| project.as_str() == id);
+            let coverage = if read.is_billing_off() && is_own {
+                Self::BillingDisabled
+            } else if read.hides_nothing() {
+                Self::ApiDisabled
+            } else {
+                Self::Unreadable
+            };
+            (coverage, Some(&read.why))
+        };
+        let worst = reads.map(judge).min_by_key(|&(coverage, _)| (coverage != Self::BillingDisabled, coverage));
+        worst.unwrap_or((Self::Read, None))
+    }
 }
 
 #[derive(Serialize)]
@@ -100,25 +122,28 @@ impl Compliance {
 }
 
 fn projects(survey: &Survey) -> BTreeMap<&str, Project> {
-    let coverage = |worst: Option<&FailedRead>| match worst {
-        None => Coverage::Read,
-        Some(read) if read.is_ordinary => Coverage::ApiDisabled,
-        Some(_) => Coverage::Unreadable,
-    };
     let mut projects = BTreeMap::<&str, Project>::new();
     for result in &survey.results {
-        let (Some(id), worst) = (&result.project, result.failed_reads.first()) else { continue };
-        let mut project = Project::new(id.as_str(), coverage(worst), worst.map(|read| &read.why));
+        let Some(id) = &result.project else { continue };
+        let too_old = format!("its last sweep was {} days ago", hours_since(result.finished) / 24);
+        let (coverage, why) = match result.is_outdated {
+            true => (Coverage::Outdated, Some(&too_old)),
+            false => Coverage::after(id.as_str(), result.failed_reads.iter()),
+        };
+        let mut project = Project::new(id.as_str(), coverage, why);
         (project.swept, project.age_hours) = (Some(result.finished), Some(hours_since(result.finished)));
         if projects.get(id.as_str()).is_none_or(|other| project.coverage < other.coverage) {
             projects.insert(id.as_str(), project);
         }
     }
     // A project that cannot even be looked up has no result, and nor has one that only holds keys or zones.
+    let mut failed_reads = BTreeMap::<&str, Vec<_>>::new();
     for read in survey.results.iter().flat_map(|result| &result.failed_reads) {
-        if let Some(id) = read.project.as_ref().map(|id| id.as_str()) {
-            projects.entry(id).or_insert_with(|| Project::new(id, coverage(Some(read)), Some(&read.why)));
-        }
+        read.project.iter().for_each(|id| failed_reads.entry(id.as_str()).or_default().push(read));
+    }
+    for (id, reads) in failed_reads {
+        let (coverage, why) = Coverage::after(id, reads.into_iter());
+        projects.entry(id).or_insert_with(|| Project::new(id, coverage, why));
     }
     for (id, why) in &survey.without_result {
         projects.insert(id.as_str(), Project::new(id.as_str(), Coverage::NoResult, Some(why)));

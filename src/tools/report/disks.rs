@@ -3,14 +3,16 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
 };
 
+use serde::{Serialize, Serializer};
 use serde_json::{Map, Value, json};
 
-use super::survey::Survey;
+use super::{age::hours_since, doubts::Doubts, survey::Survey};
 use crate::{
     config::{Config, prices::Usd},
-    model::{ActionKind, BackupState, DiskRef, FindingCode, PolicyName, without_marks},
+    model::{BackupState, DiskRef, PolicyName},
     store::results::{DiskFacts, project_in},
 };
 
@@ -18,7 +20,7 @@ use crate::{
 const MAX_WILDCARD_COLUMNS: usize = 32;
 
 const FIRST_COLUMNS: [&str; 4] = ["project", "resource", "type", "gb"];
-const LAST_COLUMNS: [&str; 19] = [
+const LAST_COLUMNS: [&str; 20] = [
     "lacks_labels",
     "vms",
     "schedules",
@@ -38,15 +40,23 @@ const LAST_COLUMNS: [&str; 19] = [
     "backup_plan",
     "usd_month",
     "detached_days",
+    "unscheduled",
 ];
 
 pub struct DiskRow {
-    pub disk: DiskFacts,
+    pub disk: Arc<DiskFacts>,
+    /// The managed group or node pool that it belongs to.
+    pub group: Option<Arc<str>>,
+    /// Whether the policies got to it, in a sweep that is recent enough to go by.
+    pub was_reached: bool,
+    /// Whether its result is too old to go by.
+    pub is_outdated: bool,
     /// The keys and patterns of the label rules that none of its labels answers to.
     pub lacks_labels: Vec<String>,
-    /// When its project was read.
     snapshot_age_hours: Option<i64>,
-    pub key_outdated: bool,
+    /// These two are absent if they are unknown.
+    pub key_outdated: Option<bool>,
+    pub unscheduled: Option<bool>,
     exemptions: BTreeMap<PolicyName, String>,
     /// Absent if it is unpriced.
     pub usd_month: Option<Usd>,
@@ -62,18 +72,27 @@ pub struct DiskTable {
 
 impl DiskTable {
     pub fn of(config: &Config, survey: &Survey, also_labels: &[&str]) -> Self {
-        let outdated = outdated_versions(survey);
+        let doubts = Doubts::of(config, survey);
         let globs: Vec<_> = config.labels.iter().flat_map(|rule| rule.keys.iter()).collect();
         let mut rows = BTreeMap::new();
-        for (result, disk) in survey.results.iter().flat_map(|result| result.disks.iter().map(move |it| (result, it))) {
+        let disks = survey.results.iter().flat_map(|result| {
+            let was_reached = result.reached_every_disk();
+            result.disks.iter().map(move |disk| (result, disk, was_reached))
+        });
+        for (result, disk, was_reached) in disks {
+            let was_judged = was_reached && result.policy_sha256 == config.sha256;
             let lacking = globs
                 .iter()
                 .filter(|glob| !disk.labels.iter().any(|(key, value)| glob.matches(key) && !value.is_empty()));
             let row = DiskRow {
-                disk: DiskFacts { labels: without_marks(&disk.labels), ..disk.clone() },
+                disk: disk.clone(),
+                group: result.groups_of_disks.get(disk.resource.as_str()).cloned(),
+                was_reached,
+                is_outdated: result.is_outdated,
                 lacks_labels: Vec::from_iter(lacking.map(ToString::to_string).collect::<BTreeSet<_>>()),
-                snapshot_age_hours: disk.last_snapshot.map(|it| result.finished.duration_since(it).as_hours().max(0)),
-                key_outdated: outdated.contains(&(&disk.key, disk.key_version)),
+                snapshot_age_hours: disk.last_snapshot.map(hours_since),
+                key_outdated: doubts.is_key_outdated(result, disk, was_judged),
+                unscheduled: doubts.is_unscheduled(result, disk, was_judged),
                 exemptions: result.exemptions.get(&disk.resource).cloned().unwrap_or_default(),
                 usd_month: monthly_cost(config, disk),
                 detached_days: disk.detached_since.map(|it| result.finished.duration_since(it).as_hours().max(0) / 24),
@@ -92,9 +111,10 @@ impl DiskTable {
         FIRST_COLUMNS.map(String::from).into_iter().chain(labels).chain(LAST_COLUMNS.map(String::from)).collect()
     }
 
-    fn values(&self, row: &DiskRow) -> Vec<Value> {
-        let DiskRow { disk, lacks_labels, snapshot_age_hours, key_outdated, exemptions, usd_month, detached_days } =
-            row;
+    /// `unknown` stands in a cell where an empty one would mean no.
+    fn values(&self, row: &DiskRow, unknown: &Value) -> Vec<Value> {
+        let yes_or_no = |answer: Option<bool>| answer.map_or_else(|| unknown.clone(), Value::Bool);
+        let DiskRow { disk, lacks_labels, snapshot_age_hours, exemptions, usd_month, detached_days, .. } = row;
         let last_snapshot = match (disk.snapshots_known, disk.last_snapshot) {
             (_, Some(taken)) => json!(format!("{taken:.0}")),
             (false, None) => json!("unknown"),
@@ -108,23 +128,18 @@ impl DiskTable {
         values.extend([
             json!(lacks_labels),
             json!(vms),
-            json!(disk.schedules),
+            if disk.schedules_unknown { unknown.clone() } else { json!(disk.schedules) },
             last_snapshot,
             json!(snapshot_age_hours),
         ]);
-        values.extend([json!(disk.key), json!(disk.key_version), json!(key_outdated)]);
+        values.extend([json!(disk.key), json!(disk.key_version), yes_or_no(row.key_outdated)]);
         values.extend([json!(!exemptions.is_empty()), json!(Vec::from_iter(exemptions.keys())), json!(reasons)]);
         values.extend([json!(disk.maker), json!(disk.creator)]);
         let backup = disk.backup.clone().unwrap_or_else(|| BackupState::Unknown.into());
         let last_backup = backup.taken.last().map(|taken| format!("{taken:.0}"));
         values.extend([json!(backup.state), json!(last_backup), json!(backup.max_age_hours), json!(backup.plan)]);
-        values.extend([json!(usd_month), json!(detached_days)]);
+        values.extend([json!(usd_month), json!(detached_days), yes_or_no(row.unscheduled)]);
         values
-    }
-
-    pub fn as_objects(&self) -> impl Iterator<Item = Map<String, Value>> {
-        let columns = self.columns(false);
-        self.rows.iter().map(move |row| columns.iter().cloned().zip(self.values(row)).collect())
     }
 
     /// A list's items are joined by spaces.
@@ -138,22 +153,22 @@ impl DiskTable {
                 other => other.to_string(),
             }
         }
-        self.rows.iter().map(|row| self.values(row).into_iter().map(text).collect())
+        self.rows.iter().map(|row| self.values(row, &json!("unknown")).into_iter().map(text).collect())
+    }
+}
+
+/// An object for each disk, made as it is written.
+impl Serialize for DiskTable {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let columns = self.columns(false);
+        let object = |row: &DiskRow| columns.iter().cloned().zip(self.values(row, &Value::Null)).collect::<Map<_, _>>();
+        serializer.collect_seq(self.rows.iter().map(object))
     }
 }
 
 fn monthly_cost(config: &Config, disk: &DiskFacts) -> Option<Usd> {
     let name: DiskRef = disk.resource.parse().ok()?;
     config.prices.of_disk(&disk.disk_type, &name.location, disk.gb, disk.provisioned)
-}
-
-/// A version on which one disk was found to be behind is outdated for all of them.
-fn outdated_versions(survey: &Survey) -> BTreeSet<(&String, Option<u64>)> {
-    let codes = [ActionKind::Rewrap.to_string(), FindingCode::OldKeyVersion.to_string()];
-    let rows = survey.results.iter().flat_map(|result| &result.rows);
-    let behind: BTreeSet<_> = rows.filter(|row| codes.contains(&row.code)).map(|row| &row.resource).collect();
-    let disks = survey.results.iter().flat_map(|result| &result.disks);
-    disks.filter(|disk| behind.contains(&disk.resource)).map(|disk| (&disk.key, disk.key_version)).collect()
 }
 
 /// The keys that the rules name, and then the commonest that their wildcards match.

@@ -20,7 +20,7 @@ pub(super) fn render(report: &Report<'_>, first_shown: Table) -> miette::Result<
     // A browser hashes the script after it has made its line ends LF.
     let script = SCRIPT.replace("\r\n", "\n");
     let mut unread = BTreeMap::<&str, usize>::new();
-    report.errors().for_each(|error| *unread.entry(&error.project).or_default() += 1);
+    report.errors().for_each(|error| *unread.entry(&*error.project).or_default() += 1);
     let context = context! {
         report => Serde(report),
         policies => report.compliance.policies.keys().map(|policy| policy.as_str()).collect::<Vec<_>>(),
@@ -63,9 +63,10 @@ impl Tables {
         let mut cases: Vec<_> = report.cases.0.iter().collect();
         cases.sort_by_key(|(_, verdict)| std::cmp::Reverse(**verdict));
         let cases = cases.into_iter().map(|(&(resource, policy), verdict)| {
-            vec![word(verdict), project_in(resource).into(), resource.into(), policy.as_str().into()]
+            let reason = report.left_alone.reason(resource, policy).into();
+            vec![word(verdict), project_in(resource).into(), resource.into(), policy.as_str().into(), reason]
         });
-        tables.add("cases", named(&["verdict", "project", "resource", "policy"]), cases);
+        tables.add("cases", named(&["verdict", "project", "resource", "policy", "reason"]), cases);
 
         let columns = [
             "project",

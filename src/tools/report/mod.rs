@@ -2,23 +2,31 @@
 //!
 //! It has three tables: cases, problems and disks. Every figure is a count or a sum of the rows of one of them.
 
+mod age;
 mod compliance;
 mod csv;
 mod disks;
+mod doubts;
 mod evidence;
 mod exemptions;
 mod html;
+mod left_alone;
+mod problem_table;
 mod problems;
 mod storage;
 mod survey;
+mod swept;
 mod trend;
 
-use compliance::{Cases, Compliance};
+use std::io::{self, Write};
+
+use compliance::{Cases, Compliance, Coverage};
 use disks::DiskTable;
 pub use evidence::{Evidence, Period};
 use exemptions::{Ending, endings};
 use jiff::Timestamp;
-use miette::IntoDiagnostic;
+use left_alone::LeftAlone;
+use problem_table::ProblemTable;
 use problems::Problem;
 use serde::Serialize;
 pub use storage::GroupKey;
@@ -28,7 +36,7 @@ use trend::Day;
 
 use crate::{
     config::{Config, Mode},
-    model::{FindingCode, text::count},
+    model::{FindingCode, PolicyName, text::count},
     store::results::{Row, RowKind},
 };
 
@@ -56,7 +64,9 @@ pub struct Report<'a> {
     id: String,
     mode: &'static str,
     source: String,
-    /// Whether everything in scope that has its API on could be read.
+    /// What the report is limited to. Empty for the whole scope.
+    targets: &'a [String],
+    /// Whether everything in scope that has its API on was read, and recently enough.
     pub complete: bool,
     notes: Vec<String>,
     #[serde(flatten)]
@@ -65,7 +75,8 @@ pub struct Report<'a> {
     prices: PriceList,
     #[serde(skip_serializing_if = "Option::is_none")]
     groups: Option<Groups>,
-    dns_conflicts: usize,
+    /// Absent if it would be zero only because something was not read.
+    dns_conflicts: Option<usize>,
     exemptions: Vec<Ending>,
     /// What carries the label `steward-ignore`.
     ignored: Vec<String>,
@@ -74,7 +85,9 @@ pub struct Report<'a> {
     #[serde(skip)]
     cases: Cases<'a>,
     #[serde(skip)]
-    problems: Vec<Problem>,
+    left_alone: LeftAlone<'a>,
+    #[serde(skip)]
+    problems: ProblemTable,
     #[serde(skip)]
     disks: DiskTable,
 }
@@ -85,9 +98,11 @@ struct Listed<'a> {
     #[serde(flatten)]
     report: &'a Report<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    findings: Option<&'a [Problem]>,
+    findings: Option<&'a ProblemTable>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    disks: Option<Vec<serde_json::Map<String, serde_json::Value>>>,
+    left_alone: Option<&'a LeftAlone<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    disks: Option<&'a DiskTable>,
 }
 
 impl<'a> Report<'a> {
@@ -96,24 +111,28 @@ impl<'a> Report<'a> {
         let exemptions = endings(config, now, options.expiring_days);
         let grouped_labels: Vec<_> = options.group_by.iter().filter_map(GroupKey::label).collect();
         let disks = DiskTable::of(config, survey, &grouped_labels);
-        let problems = problems::all(config, survey, &cases, &disks.rows, &exemptions);
-        let conflict = FindingCode::NameConflict.to_string();
+        let problems = ProblemTable::of(config, survey, &cases, &disks.rows, &exemptions);
+        let complete = !survey.has_gaps && problems.iter().all(|problem| problem.kind != RowKind::Error);
+        let compliance = Compliance::of(config, survey, &cases);
+        let ignored = problems.iter().filter(|problem| *problem.code == *Row::IGNORED);
         Self {
             version: 1,
             generated: format!("{now:.0}"),
             id: config.id.to_string(),
             mode: if config.mode == Mode::Enforce { "enforce" } else { "report" },
             source: options.source,
-            complete: !survey.has_gaps && problems.iter().all(|problem| problem.kind != RowKind::Error),
+            targets: &survey.targets,
+            complete,
             notes: [options.assumptions, survey.notes.clone()].concat(),
-            compliance: Compliance::of(config, survey, &cases),
-            storage: Storage::of(config, &disks.rows),
+            storage: Storage::of(config, &disks.rows, complete),
             prices: PriceList::of(config),
             groups: (!options.group_by.is_empty()).then(|| Groups::of(options.group_by, &disks.rows)),
-            dns_conflicts: problems.iter().filter(|problem| problem.code == conflict).count(),
+            dns_conflicts: dns_conflicts(&problems, &compliance, complete),
+            compliance,
             exemptions,
-            ignored: problems.iter().filter(|it| it.code == Row::IGNORED).map(|it| it.resource.clone()).collect(),
+            ignored: ignored.map(|problem| problem.resource.to_string()).collect(),
             trend: survey.trend.as_deref(),
+            left_alone: LeftAlone::of(survey, &cases),
             cases,
             problems,
             disks,
@@ -125,20 +144,22 @@ impl<'a> Report<'a> {
     }
 
     /// If the disks are grouped, the sums take the table's place.
-    pub fn csv(&self, table: Table) -> miette::Result<String> {
+    pub fn write_csv(&self, table: Table, out: impl Write) -> io::Result<()> {
         match (&self.groups, table) {
-            (Some(groups), _) => csv::render(groups.columns(), groups.as_texts()),
-            (None, Table::Disks) => csv::render(self.disks.columns(false), self.disks.as_texts()),
+            (Some(groups), _) => csv::write(groups.columns(), groups.as_texts(), out),
+            (None, Table::Disks) => csv::write(self.disks.columns(false), self.disks.as_texts(), out),
             (None, Table::Findings) => {
-                csv::render(Problem::COLUMNS.map(String::from).into(), self.problems.iter().map(Problem::cells))
+                csv::write(Problem::COLUMNS.map(String::from).into(), self.problems.iter().map(Problem::cells), out)
             }
         }
     }
 
-    pub fn json(&self, table: Table) -> miette::Result<String> {
-        let findings = (table == Table::Findings).then_some(&self.problems[..]);
-        let disks = (table == Table::Disks).then(|| self.disks.as_objects().collect());
-        serde_json::to_string_pretty(&Listed { report: self, findings, disks }).into_diagnostic()
+    pub fn write_json(&self, table: Table, mut out: impl Write) -> io::Result<()> {
+        let findings = (table == Table::Findings).then_some(&self.problems);
+        let left_alone = (table == Table::Findings).then_some(&self.left_alone);
+        let disks = (table == Table::Disks).then_some(&self.disks);
+        serde_json::to_writer_pretty(&mut out, &Listed { report: self, findings, left_alone, disks })?;
+        writeln!(out)
     }
 
     fn errors(&self) -> impl Iterator<Item = &Problem> {
@@ -158,8 +179,17 @@ impl<'a> Report<'a> {
             (false, 0) => " It is incomplete.".into(),
             (false, unread) => format!(" It is incomplete: {} could not be read in full.", count(unread, "project")),
         };
+        let unpaid = match projects.iter().filter(|project| project.coverage == Coverage::BillingDisabled).count() {
+            0 => String::new(),
+            unpaid => format!(" Billing is off in {}.", count(unpaid, "project")),
+        };
+        let only = if self.targets.is_empty() {
+            String::new()
+        } else {
+            format!(" It covers only {}.", self.targets.join(", "))
+        };
         format!(
-            "{}: {} compliant, {} drifted, {} for a person to fix, {} unknown.{gap}",
+            "{}: {} compliant, {} drifted, {} for a person to fix, {} unknown.{only}{gap}{unpaid}",
             count(projects.len(), "project"),
             total.compliant,
             total.drift,
@@ -167,4 +197,12 @@ impl<'a> Report<'a> {
             total.unknown
         )
     }
+}
+
+fn dns_conflicts(problems: &ProblemTable, compliance: &Compliance, is_complete: bool) -> Option<usize> {
+    let code = FindingCode::NameConflict.to_string();
+    let conflicts = problems.iter().filter(|problem| *problem.code == *code).count();
+    let dns = compliance.policies.get(&PolicyName::Dns);
+    let is_in_doubt = dns.is_some_and(|dns| dns.unknown > 0 || dns.judged() == 0 && !is_complete);
+    (conflicts > 0 || !is_in_doubt).then_some(conflicts)
 }

@@ -1,103 +1,76 @@
-//! The table of everything that is wrong or unknown.
+//! One thing that is wrong or unknown, as a report holds it.
 
-use std::collections::HashMap;
+use std::{collections::HashSet, sync::Arc};
 
 use serde::Serialize;
 
-use super::{compliance::Cases, disks::DiskRow, exemptions::Ending, survey::Survey};
 use crate::{
-    config::Config,
     engine::word,
     model::{PolicyName, Severity},
-    store::results::{Row, RowKind, Verdict},
+    store::results::{Row, RowKind},
 };
+
+/// One copy of each text. Most recur in thousands of problems.
+#[derive(Default)]
+pub struct Texts(HashSet<Arc<str>>);
+
+impl Texts {
+    pub fn share(&mut self, text: &str) -> Arc<str> {
+        if let Some(known) = self.0.get(text) {
+            return known.clone();
+        }
+        let new = Arc::<str>::from(text);
+        self.0.insert(new.clone());
+        new
+    }
+}
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Problem {
     pub severity: Severity,
     pub kind: RowKind,
-    pub project: String,
-    pub resource: String,
-    policy: &'static str,
-    rule: String,
-    pub code: String,
-    pub message: String,
-    remedy: String,
+    pub project: Arc<str>,
+    pub resource: Arc<str>,
+    pub policy: &'static str,
+    pub rule: Arc<str>,
+    pub code: Arc<str>,
+    pub message: Arc<str>,
+    pub remedy: Arc<str>,
     /// The managed group or node pool that the resource is a member of, or nothing.
-    pub group: String,
+    pub group: Arc<str>,
 }
 
 impl Problem {
     pub const COLUMNS: [&str; 10] =
         ["kind", "project", "resource", "policy", "rule", "code", "message", "remedy", "severity", "group"];
 
+    pub fn new(row: &Row, group: &str, texts: &mut Texts) -> Arc<Self> {
+        // A person must supply the label that a rule lacks, and its case is counted so.
+        let is_for_a_person = row.code == Row::LACKS_LABELS && !row.rule.is_empty();
+        Arc::new(Self {
+            severity: row.severity(),
+            kind: if is_for_a_person { RowKind::Finding } else { row.kind },
+            project: texts.share(row.project()),
+            resource: texts.share(&row.resource),
+            policy: row.policy.map_or("", PolicyName::as_str),
+            rule: texts.share(&row.rule),
+            code: texts.share(&row.code),
+            message: texts.share(&row.message),
+            remedy: texts.share(&row.remedy),
+            group: texts.share(group),
+        })
+    }
+
+    pub fn is_about_its_project(&self) -> bool {
+        self.resource.strip_prefix("projects/") == Some(&*self.project)
+    }
+
     pub fn cells(&self) -> Vec<String> {
-        let rest = [&self.project, &self.resource, self.policy, &self.rule, &self.code, &self.message, &self.remedy];
+        let rest: [&str; 7] =
+            [&self.project, &self.resource, self.policy, &self.rule, &self.code, &self.message, &self.remedy];
         std::iter::once(word(self.kind))
             .chain(rest.map(String::from))
-            .chain([self.severity.to_string(), self.group.clone()])
+            .chain([self.severity.to_string(), self.group.to_string()])
             .collect()
     }
-}
-
-impl From<Row> for Problem {
-    fn from(row: Row) -> Self {
-        let (severity, project, group) = (row.severity(), row.project().into(), String::new());
-        let Row { kind, resource, policy, rule, code, message, remedy } = row;
-        let policy = policy.map_or("", PolicyName::as_str);
-        Self { severity, kind, project, resource, policy, rule, code, message, remedy, group }
-    }
-}
-
-pub fn all(config: &Config, survey: &Survey, cases: &Cases<'_>, disks: &[DiskRow], endings: &[Ending]) -> Vec<Problem> {
-    let mut rows = Vec::new();
-    for result in &survey.results {
-        rows.extend(result.rows.iter().cloned().chain(result.failed_reads.iter().map(|read| read.row())));
-    }
-    rows.extend(survey.without_result.iter().map(|(project, why)| {
-        let remedy =
-            format!("Run `steward send sweep --project {project}`, and read the agent's log if that stores none.");
-        Row::new(RowKind::Error, &format!("projects/{project}"), "no-result", why, &remedy)
-    }));
-    rows.extend(disks.iter().flat_map(|disk| unexplained(config, cases, disk)));
-    rows.extend(endings.iter().map(|Ending { reason, until, days_left, .. }| {
-        let (code, verb) = if *days_left < 0 { ("exemption-ended", "ended") } else { ("exemption-ending", "ends") };
-        let message = format!("an exemption {verb} on {until}: {reason}");
-        Row::new(RowKind::Note, "", code, &message, "Remove it from the policy file, or move its `until`.")
-    }));
-    let mut problems: Vec<Problem> = rows.into_iter().map(Problem::from).collect();
-    let groups: HashMap<_, _> = survey.results.iter().flat_map(|result| result.groups.by_member()).collect();
-    for problem in &mut problems {
-        problem.group = groups.get(problem.resource.as_str()).copied().unwrap_or_default().into();
-    }
-    problems.sort();
-    problems.dedup();
-    problems
-}
-
-/// What a disk lacks that no change, finding or exemption accounts for.
-fn unexplained(config: &Config, cases: &Cases<'_>, row: &DiskRow) -> Vec<Row> {
-    let (name, gb) = (row.disk.resource.as_str(), row.disk.gb);
-    let is_unexplained = |policy| matches!(cases.0.get(&(name, policy)), None | Some(Verdict::Compliant));
-    let mut notes = Vec::new();
-    if !row.lacks_labels.is_empty() && is_unexplained(PolicyName::Labels) {
-        let message = format!("its {gb} GB lack {}, and no rule can copy that to it", row.lacks_labels.join(", "));
-        let remedy = "Label its VM, or widen the rule. If no VM boots from the disk, you can also label it by hand.";
-        notes.push(
-            Row::new(RowKind::Note, name, "lacks-labels", &message, remedy).under(Some(PolicyName::Labels), None),
-        );
-    }
-    let has_plan = row.disk.backup.as_ref().is_some_and(|backup| backup.plan.is_some());
-    if row.disk.schedules.is_empty()
-        && !has_plan
-        && !config.snapshots.is_empty()
-        && is_unexplained(PolicyName::Snapshots)
-    {
-        let message = format!("its {gb} GB have no schedule, and no rule selects it");
-        let remedy = "If it needs snapshots, label it or its VM so that a rule selects it.";
-        notes.push(
-            Row::new(RowKind::Note, name, "no-schedule", &message, remedy).under(Some(PolicyName::Snapshots), None),
-        );
-    }
-    notes
 }

@@ -58,45 +58,61 @@ struct KeyVersion {
     /// A key's name, `google-managed` or `customer-supplied`.
     key: String,
     version: Option<u64>,
-    /// Whether a rule found this version not to be the primary.
-    outdated: bool,
+    /// Whether this version is not the primary. Absent if that is unknown.
+    outdated: Option<bool>,
     #[serde(flatten)]
     amount: Amount,
 }
 
-#[derive(Default, Serialize)]
+/// A figure is absent if it would be zero only because something was not read.
+#[derive(Serialize)]
 pub struct Storage {
     total: Amount,
     /// Lacks at least one of the labels that the rules name.
-    unlabelled: Amount,
+    unlabelled: Option<Amount>,
     lacking: BTreeMap<String, Amount>,
-    unscheduled: Amount,
-    on_old_key_version: Amount,
+    /// A rule selects it, and it has no schedule.
+    unscheduled: Option<Amount>,
+    schedule_unknown: Amount,
+    on_old_key_version: Option<Amount>,
+    key_version_unknown: Amount,
     /// Attached to no VM.
     detached: Amount,
     key_versions: Vec<KeyVersion>,
 }
 
 impl Storage {
-    pub fn of(config: &Config, rows: &[DiskRow]) -> Self {
+    pub fn of(config: &Config, rows: &[DiskRow], is_complete: bool) -> Self {
+        let sum = |counts: fn(&DiskRow) -> bool| {
+            let mut amount = Amount::default();
+            rows.iter().filter(|row| counts(row)).for_each(|row| amount.add(row));
+            amount
+        };
+        let figure = |amount: Amount, unknown: usize| {
+            let is_in_doubt = unknown > 0 || rows.is_empty() && !is_complete;
+            (amount.disks > 0 || !is_in_doubt).then_some(amount)
+        };
         let keys = config.labels.iter().flat_map(|rule| rule.keys.iter());
-        let mut storage =
-            Self { lacking: keys.map(|key| (key.to_string(), Amount::default())).collect(), ..Self::default() };
+        let mut lacking: BTreeMap<_, _> = keys.map(|key| (key.to_string(), Amount::default())).collect();
         let mut versions = BTreeMap::<_, Amount>::new();
         for row in rows {
-            let counted_in = [
-                (true, &mut storage.total),
-                (!row.lacks_labels.is_empty(), &mut storage.unlabelled),
-                (row.disk.schedules.is_empty(), &mut storage.unscheduled),
-                (row.key_outdated, &mut storage.on_old_key_version),
-                (row.disk.vms.is_empty(), &mut storage.detached),
-                (true, versions.entry((row.disk.key.clone(), row.disk.key_version, row.key_outdated)).or_default()),
-            ];
-            counted_in.into_iter().filter(|(counts, _)| *counts).for_each(|(_, amount)| amount.add(row));
-            row.lacks_labels.iter().for_each(|key| storage.lacking.entry(key.clone()).or_default().add(row));
+            versions.entry((row.disk.key.clone(), row.disk.key_version, row.key_outdated)).or_default().add(row);
+            row.lacks_labels.iter().for_each(|key| lacking.entry(key.clone()).or_default().add(row));
         }
         let version = |((key, version, outdated), amount)| KeyVersion { key, version, outdated, amount };
-        Self { key_versions: versions.into_iter().map(version).collect(), ..storage }
+        let schedule_unknown = sum(|row| row.unscheduled.is_none());
+        let key_version_unknown = sum(|row| row.key_outdated.is_none());
+        Self {
+            total: sum(|_| true),
+            unlabelled: figure(sum(|row| !row.lacks_labels.is_empty()), sum(|row| row.is_outdated).disks),
+            lacking,
+            unscheduled: figure(sum(|row| row.unscheduled == Some(true)), schedule_unknown.disks),
+            schedule_unknown,
+            on_old_key_version: figure(sum(|row| row.key_outdated == Some(true)), key_version_unknown.disks),
+            key_version_unknown,
+            detached: sum(|row| row.disk.vms.is_empty()),
+            key_versions: versions.into_iter().map(version).collect(),
+        }
     }
 }
 

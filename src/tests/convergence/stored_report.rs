@@ -1,0 +1,122 @@
+//! After an `apply`, the report from its stored results is the report that a new look gives.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use super::{
+    dump::{items, text},
+    expect_none,
+    history::Act,
+    rules::Rules,
+    runs_default_seeds,
+    scenario::Scenario,
+    seeds,
+};
+use crate::{
+    config::Config,
+    engine::{Detail, Engine, Origin, Watcher},
+    intake::{Command, Sweep},
+    model::{ProjectId, StoreLocation},
+    sim::google::Sim,
+    store::archive::Archive,
+    tests::rig::{Direct, simulator},
+    tools::report::{Options, Report, Survey, Table},
+};
+
+/// One seed in this many is used.
+const STRIDE: u64 = 8;
+/// These judge what the other policies write.
+const CHECKS: &str = r#"checks:
+  - {name: disks, kind: disk, assert: '"team" in labels', message: m, remedy: r}
+  - {name: snapshots, kind: snapshot, assert: '"team" in labels', message: m, remedy: r}
+"#;
+const FIGURES: [&str; 6] = ["complete", "total", "policies", "storage", "dns_conflicts", "ignored"];
+
+#[derive(Debug)]
+struct Unwatched;
+
+impl Watcher for Unwatched {
+    fn found(&self, _: usize) {}
+    fn finished(&self, _: &ProjectId) {}
+}
+
+/// Each figure and each row of a report, as a line.
+fn lines(config: &Config, survey: &Survey) -> BTreeSet<String> {
+    let options = Options { source: String::new(), assumptions: Vec::new(), expiring_days: 0, group_by: &[] };
+    let report = Report::new(config, survey, options);
+    let [mut findings, disks] = [Table::Findings, Table::Disks].map(|table| {
+        let mut bytes = Vec::new();
+        report.write_json(table, &mut bytes).unwrap();
+        serde_json::from_slice::<Value>(&bytes).unwrap()
+    });
+    for project in findings["projects"].as_array_mut().unwrap() {
+        project["swept"].take();
+    }
+    let rows = ["projects", "findings", "left_alone"].into_iter().flat_map(|table| items(&findings[table]));
+    let figures = FIGURES.map(|name| format!("{name}: {}", findings[name]));
+    let cases = survey.results.iter().flat_map(|result| &result.cases).map(|case| json!(case).to_string());
+    // The sweep that gives a name to one of two VMs has other words for that than the next one.
+    let line = |row: &Value| row.to_string().replace(" goes to ", " is held by ");
+    rows.chain(items(&disks["disks"])).map(line).chain(figures).chain(cases).collect()
+}
+
+/// Returns the actions that were applied.
+async fn apply_and_compare(sim: &Sim, file: &str, archive: &Archive) -> Result<Vec<String>, String> {
+    let config = Config::parse("steward.yaml", &format!("{file}{CHECKS}")).unwrap();
+    let engine = Engine::new(config, Arc::new(Direct(sim.clone())), None).with_archive(archive.clone());
+    let origin = Origin { detail: Detail::Notable, ..Origin::message("test".into()) };
+    let outcome = json!(engine.on_command(&Command::Sweep(Sweep::default()), &origin).await);
+    let stored = lines(engine.config(), &Survey::stored(archive, engine.config(), &[], 1).await.unwrap());
+    let live = lines(engine.config(), &Survey::take(&engine, &[], Unwatched).await);
+    if stored != live {
+        let only = |these: &BTreeSet<String>, those| Vec::from_iter(these.difference(those).cloned()).join("\n  ");
+        return Err(format!("only stored:\n  {}\nonly live:\n  {}", only(&stored, &live), only(&live, &stored)));
+    }
+    let applied = items(&outcome["changes"]).iter().filter(|change| change["status"] == "applied");
+    Ok(applied.map(|change| text(&change["action"]).to_owned()).collect())
+}
+
+/// Plays a history with no agent running, and now and then applies. It ends under another file.
+async fn agreement(Scenario { seed, mut rules, history, .. }: Scenario) -> Result<BTreeSet<String>, String> {
+    let (folder, mut actions) = (tempfile::tempdir().unwrap(), BTreeSet::new());
+    let archive = Archive::open(&StoreLocation::Folder(folder.path().into()), "main", None).unwrap();
+    let (sim, mut rng) = (simulator(&history.world), Rng::with_seed(seed));
+    let last_file = Act::ChangeFile(Rules::random_successor(&mut rng, true));
+    for act in history.moves.iter().map(|next| &next.act).chain([&last_file]) {
+        match act {
+            Act::Step(step) => sim.step(step.parse().unwrap()).unwrap(),
+            Act::ChangeFile(new) => rules = *new,
+            _ => continue,
+        }
+        sim.settle().await;
+        if rng.u8(..4) == 0 || matches!(act, Act::ChangeFile(_)) {
+            let compared = apply_and_compare(&sim, &rules.file(), &archive).await;
+            actions
+                .extend(compared.map_err(|difference| format!("STEWARD_SEED={seed} fails after {act}\n{difference}"))?);
+        }
+    }
+    Ok(actions)
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_any_apply_the_stored_report_equals_the_live_one() {
+    let (mut failures, mut applied) = (Vec::new(), BTreeSet::new());
+    for seed in seeds(3, STRIDE) {
+        match agreement(Scenario::new(seed)).await {
+            Ok(actions) => applied.extend(actions),
+            Err(failure) => {
+                eprintln!("{failure}"); // TEMP
+                failures.push(failure)
+            }
+        }
+    }
+    expect_none(&failures);
+    if runs_default_seeds() {
+        for action in ["set-labels", "create-schedule", "patch-schedule", "detach-schedule", "change-records", "rewrap"]
+        {
+            assert!(applied.contains(action), "{action}");
+        }
+    }
+}
