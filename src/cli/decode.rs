@@ -15,8 +15,8 @@ const MAX_INPUT_BYTES: usize = 1 << 30;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Each file holds one message in any envelope, JSON Lines, or the output of `gcloud logging read --format=json`;
-    /// `-` means standard input
+    /// Each file holds one message in any envelope, JSON Lines, the output of `gcloud logging read --format=json` or a
+    /// reply of `entries.list`; `-` means standard input
     #[arg(value_name = "FILE", default_value = "-")]
     files: Vec<PathBuf>,
     // Accepted like everywhere else; the output is JSON Lines either way.
@@ -35,7 +35,11 @@ pub fn run(args: &Args) -> miette::Result<ExitCode> {
                 continue;
             }
         };
-        for message in messages(&text) {
+        let messages = messages(&text);
+        if messages.is_cut_short {
+            eprintln!("{}: it has a `nextPageToken`, so more entries follow", file.display());
+        }
+        for message in messages.pieces {
             let decoded = match message {
                 Ok(message) => interpret(message),
                 Err(why) => {

@@ -56,10 +56,10 @@ fn page(summary: &Summary<'_>, title: &str, details: Fitted, noun: &str) -> Stri
     if outcome.left.is_unfinished() || !outcome.failures.is_empty() {
         blocks.push("**Not everything could be read, so this plan may be incomplete.**".into());
     }
-    let abandoned = &summary.whole.abandoned;
-    if !abandoned.is_empty() {
-        let lines = fit(abandoned.iter().map(|it| text([review::abandonment(it)])), abandoned.len(), MAX_RISK_BYTES);
-        blocks.extend([format!("**{}**", review::ABANDONED), fenced(&lines.items.join("\n"))]);
+    let risks = review::risks_by_heading(summary.whole);
+    for (heading, lines) in &risks {
+        let lines = fit(lines.iter().map(|line| text([line.clone()])), lines.len(), MAX_RISK_BYTES / risks.len());
+        blocks.extend([format!("**{heading}**"), fenced(&lines.items.join("\n"))]);
         blocks.extend(lines.note("line"));
     }
     let (column, rule) = if is_comparison { (" Difference |", "---|") } else { ("", "") };

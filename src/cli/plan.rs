@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     engine::{Engine, Origin, Outcome},
-    tools::review::{Review, abandoned, share_one_reading},
+    tools::review::{Review, Sides, abandoned, risks, share_one_reading},
 };
 
 const DRIFT: u8 = 3;
@@ -69,7 +69,9 @@ pub async fn run(args: Args) -> miette::Result<ExitCode> {
     let (new_plan, old_plan) =
         tokio::join!(Box::pin(plan(&new, request.origin(CAUSE))), Box::pin(plan(&old, origin())));
     let has_failed = new_plan.has_failed() || old_plan.has_failed();
+    let sides = Sides::of(&new_plan, &old_plan);
     let mut review = Review::against(new_plan, old_plan);
+    review.whole.risks = risks(&review, &sides, &new, &old, &origin()).await;
     if request.targets.is_empty() {
         review.whole.abandoned = abandoned(&new, &old, &origin()).await;
     }

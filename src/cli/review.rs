@@ -12,10 +12,9 @@ use crate::{
         text::{clip, count, plain},
     },
     policy::Abandoned,
-    tools::review::{ChangeGroup, Effect, Entry, FindingGroup, Review, Summary, Whole},
+    tools::review::{ChangeGroup, Effect, Entry, FindingGroup, Review, Risk, RiskKind, Summary, Whole},
 };
 
-pub const ABANDONED: &str = "DNS records that the new file abandons";
 /// Of what an example says, after its resource.
 const MAX_EXAMPLE_CHARACTERS: usize = 160;
 
@@ -34,16 +33,37 @@ pub fn in_full(review: &Review) -> String {
     text.join("\n")
 }
 
-/// What a comparison begins with.
-fn risks(whole: &Whole) -> Vec<String> {
-    if whole.abandoned.is_empty() {
-        return Vec::new();
-    }
-    let lines = whole.abandoned.iter().map(|it| format!("  {}", abandonment(it)));
-    [style(ABANDONED).red().bold().to_string()].into_iter().chain(lines).chain([String::new()]).collect()
+/// What a comparison begins with: each heading that has something under it, with those lines.
+pub fn risks_by_heading(whole: &Whole) -> Vec<(&'static str, Vec<String>)> {
+    let of = |kind: RiskKind| -> Vec<_> { whole.risks.iter().filter(|it| it.kind == kind).map(risk).collect() };
+    let sections = [
+        ("New writes to a tool's resources", of(RiskKind::ToolWrite)),
+        ("Weaker backups", of(RiskKind::WeakerBackup)),
+        ("DNS records that the new file abandons", whole.abandoned.iter().map(abandonment).collect()),
+        ("Quota", of(RiskKind::Quota)),
+    ];
+    sections.into_iter().filter(|(_, lines)| !lines.is_empty()).collect()
 }
 
-pub fn abandonment(Abandoned { zone, rule, cause, records }: &Abandoned) -> String {
+fn risks(whole: &Whole) -> Vec<String> {
+    let mut text = Vec::new();
+    for (heading, lines) in risks_by_heading(whole) {
+        text.push(style(heading).red().bold().to_string());
+        text.extend(lines.iter().map(|line| format!("  {line}")));
+        text.push(String::new());
+    }
+    text
+}
+
+fn risk(Risk { message, resources, examples, .. }: &Risk) -> String {
+    plain(&match (examples.first(), *resources) {
+        (None, _) => message.clone(),
+        (Some(only), 1) => format!("{message}: {only}"),
+        (Some(first), all) => format!("{message}: {first} and {} more", all - 1),
+    })
+}
+
+fn abandonment(Abandoned { zone, rule, cause, records }: &Abandoned) -> String {
     format!("{} of the rule {} in {zone}: {}", count(*records, "record"), plain(rule), cause.explanation())
 }
 
@@ -167,7 +187,10 @@ fn ending(whole: &Whole, changes: usize, findings: usize) -> Vec<String> {
         return text;
     };
     let verdict = match changes + findings {
-        0 if whole.abandoned.is_empty() => "The two files do the same.".into(),
+        0 if whole.abandoned.is_empty() && whole.risks.is_empty() => "The two files do the same.".into(),
+        0 if whole.abandoned.is_empty() => {
+            format!("The files differ in no change, but in {}.", count(whole.risks.len(), "risk"))
+        }
         0 => {
             format!("The new file abandons {}.", count(whole.abandoned.iter().map(|it| it.records).sum(), "DNS record"))
         }

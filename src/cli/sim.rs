@@ -7,13 +7,10 @@ use reqwest::Url;
 use tokio::net::TcpListener;
 
 use super::{options::http_url, output::print, signals::stop_on_signal};
-use crate::{
-    config::input::read_text,
-    sim::{
-        demo,
-        google::{Sim, World},
-        offline::{MAX_WORLD_BYTES, read_world},
-    },
+use crate::sim::{
+    demo,
+    google::{Sim, World},
+    offline::{Inventory, read_world},
 };
 
 #[derive(clap::Args)]
@@ -21,8 +18,7 @@ pub struct Args {
     /// Simulate the world in this YAML file [default: the demo's world]
     #[arg(long, value_name = "FILE")]
     world: Option<PathBuf>,
-    /// Add the saved output of `gcloud compute instances list --format=json` or `disks list` to the world; repeat the
-    /// flag to add more files
+    /// Add an inventory, as `plan --inventory` takes it, to the world; repeat the flag to add more
     #[arg(long, value_name = "FILE")]
     inventory: Vec<PathBuf>,
     /// Listen on this address, which must be a loopback address
@@ -41,10 +37,7 @@ pub async fn run(args: Args) -> miette::Result<ExitCode> {
         Some(path) => read_world(path)?,
         None => World::from_yaml(demo::WORLD).into_diagnostic()?,
     };
-    for path in &args.inventory {
-        let added = world.add_inventory(&read_text(path, MAX_WORLD_BYTES)?);
-        added.into_diagnostic().wrap_err_with(|| format!("cannot read {}", path.display()))?;
-    }
+    Inventory::read(&args.inventory)?.add_to(&mut world)?;
     let sim = Sim::new(world).into_diagnostic().wrap_err("cannot build the world")?;
     if let Some(url) = &args.push {
         sim.push_to(url.as_str()).into_diagnostic()?;

@@ -14,8 +14,8 @@ pub struct Files {
     #[cfg(feature = "sim")]
     #[arg(long, value_name = "FILE", conflicts_with = "api_endpoint")]
     world: Option<PathBuf>,
-    /// Read the saved output of `gcloud compute instances list --format=json` or `disks list`, which needs no
-    /// credentials; repeat the flag to add more files
+    /// Read a saved `gcloud compute KIND list --format=json`, or an export of Cloud Asset Inventory or its folder of
+    /// shards, which needs no credentials; repeat the flag to add more
     #[cfg(feature = "sim")]
     #[arg(long, value_name = "FILE", conflicts_with = "api_endpoint")]
     inventory: Vec<PathBuf>,

@@ -15,6 +15,7 @@ mod selector;
 mod template;
 #[cfg(test)]
 mod tests;
+mod unlisted;
 mod validate;
 
 use std::{collections::BTreeSet, num::NonZeroU32};
@@ -38,6 +39,7 @@ pub use selector::{AnyOf, Facts, FindingFacts, Kind, Resource, Selector};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 pub use template::{Hostname, KeyTemplate, TemplatePart, ValueTemplate, ZoneTemplate};
+pub use unlisted::Unlisted;
 // The manual's generated pages state these.
 #[cfg(all(test, feature = "sim"))]
 pub use {
@@ -112,6 +114,8 @@ pub struct Config {
     /// `checks`, with built-in sets spelt out.
     #[serde(skip)]
     pub checks: Vec<Check>,
+    #[serde(skip)]
+    pub unlisted: Unlisted,
     #[serde(skip)]
     index: Index,
     /// Of the file's bytes, as `sha256sum` prints it.

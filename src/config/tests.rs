@@ -63,6 +63,15 @@ fn the_specifications_full_sample_loads() {
 }
 
 #[test]
+#[ignore = "needs STEWARD_SHARED"]
+fn the_specifications_sample_of_the_newer_fields_loads() {
+    let path = std::path::Path::new(&std::env::var("STEWARD_SHARED").unwrap()).join("steward-next.yaml");
+    let config = Config::parse("steward-next.yaml", &std::fs::read_to_string(path).unwrap()).unwrap();
+    assert_eq!((config.labels.len(), config.snapshots[0].max_age()), (1, None));
+    assert!(config.notify[0].when.as_ref().unwrap().selector().uses("finding"));
+}
+
+#[test]
 fn a_file_writes_nothing_unless_it_says_so() {
     let rules = "labels: [{name: a, keys: [x], mode: enforce}, {name: b, keys: [y], mode: report}]\n";
     assert!(!load(rules).enforces(PolicyName::Labels, "a"));

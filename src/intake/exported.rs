@@ -1,10 +1,13 @@
-//! Splits a file of exported audit entries into messages, and runs intake alone on each.
+//! Splits a saved file into its items, and runs intake alone on those that are audit entries.
 
 use std::iter::once;
 
 use serde_json::value::RawValue;
 
-use super::Signal;
+use super::{
+    Signal,
+    reply::{Listing, Reply},
+};
 use crate::intake;
 
 /// Where a message says to look, or why it is ignored.
@@ -13,12 +16,39 @@ pub fn interpret(message: &RawValue) -> Result<Signal, String> {
     opened.and_then(|opened| opened.payload.event()).map_err(|ignored| ignored.to_string())
 }
 
-/// A message, or why a piece of a file is not JSON.
+/// An item, or why a piece of a file is none.
 type Piece<'a> = Result<&'a RawValue, String>;
 
-/// The messages of a file. One broken line of JSON Lines spoils no other.
-pub fn messages(text: &str) -> impl Iterator<Item = Piece<'_>> {
+/// The items of a file, be it an array or JSON Lines. One broken line spoils no other.
+pub fn items_of(text: &str) -> impl Iterator<Item = Piece<'_>> {
     values(text).flat_map(items)
+}
+
+pub struct Messages<'a> {
+    pub pieces: Vec<Piece<'a>>,
+    /// Whether the file ends with a reply that has a next page.
+    pub is_cut_short: bool,
+}
+
+/// The messages of a file. A reply of Cloud Logging or Pub/Sub stands for those that it lists.
+pub fn messages(text: &str) -> Messages<'_> {
+    let (mut pieces, mut is_cut_short) = (Vec::new(), false);
+    for piece in items_of(text) {
+        match piece.clone().and_then(Reply::read) {
+            Ok(None) => pieces.push(piece),
+            Ok(Some(Reply {
+                listing: Listing::LogEntries | Listing::PulledMessages, items, has_next_page, ..
+            })) => {
+                pieces.extend(items.into_iter().map(Ok));
+                is_cut_short = has_next_page;
+            }
+            Ok(Some(other)) => {
+                pieces.push(Err(format!("it is {}, and holds no audit entry", other.listing.describe())))
+            }
+            Err(why) => pieces.push(Err(why)),
+        }
+    }
+    Messages { pieces, is_cut_short }
 }
 
 fn values(text: &str) -> Box<dyn Iterator<Item = Piece<'_>> + '_> {

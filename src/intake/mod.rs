@@ -9,6 +9,7 @@ mod command;
 mod entry;
 mod envelope;
 pub mod exported;
+pub mod reply;
 #[cfg(test)]
 mod tests;
 

@@ -8,6 +8,14 @@ fn says_ignore(labels: &Labels) -> bool {
     labels.get("steward-ignore").is_some_and(|value| value == "true")
 }
 
+const ON_RESOURCE: &str = "labelled steward-ignore=true";
+const ON_PROJECT: &str = "its project is labelled steward-ignore=true";
+
+/// Whether the reason for which a resource was left alone is the label, and not an exemption in the file.
+pub fn is_ignore_label(reason: &str) -> bool {
+    [ON_RESOURCE, ON_PROJECT].contains(&reason)
+}
+
 impl Context<'_> {
     /// `labels` are those of the resource and of what it takes after. A project that has not been read counts as not
     /// ignored, until `ask_if_project_is_ignored` has it read.
@@ -20,13 +28,13 @@ impl Context<'_> {
             return Ok(None);
         }
         if labels.into_iter().any(says_ignore) {
-            return Ok(Some("labelled steward-ignore=true"));
+            return Ok(Some(ON_RESOURCE));
         }
         if self.is_unread(project) {
             return Ok(None);
         }
         let is_ignored = if_exists(self.view.project(project))?.is_some_and(|project| says_ignore(&project.labels));
-        Ok(is_ignored.then_some("its project is labelled steward-ignore=true"))
+        Ok(is_ignored.then_some(ON_PROJECT))
     }
 
     fn is_unread(&self, project: &ProjectId) -> bool {

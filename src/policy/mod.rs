@@ -37,6 +37,7 @@ pub use dns::{
     zones_to_remember,
 };
 pub use explain::{Evaluation, ResourceReasoning, RuleReasoning, ScopeCheck, explain};
+pub use ignore_label::is_ignore_label;
 use jiff::Timestamp;
 pub use makers::MakersUpkeep;
 pub use members::alike_parts_of;

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     config::Mode,
-    model::{FindingCode, Instance, Maker, Owner, Reason, Role, Seen, UNKNOWN_IS_SAFE, all_seen},
+    model::{FindingCode, Instance, Maker, Owner, Reason, ResourceName, Role, Seen, Target, UNKNOWN_IS_SAFE, all_seen},
 };
 
 /// What a write would change. Infrastructure as code tolerates some of these and not others.
@@ -82,6 +82,29 @@ impl DiskInUse<'_> {
         };
         let remedy = self.ownership(cx)?.unwrap_or(blocker).remedy(cx, &Subject::disk(self.disk), setting)?;
         Ok(Some(Objection::new(code, Reason::OtherOwner, format!("not migrated: {why}"), remedy)))
+    }
+}
+
+impl Context<'_> {
+    /// What a resource is to the tool that could undo a write to it, in the plural, whatever a rule allows.
+    pub fn tool_behind(&self, resource: &ResourceName) -> Seen<Option<String>> {
+        let owned = |tool: Option<&Owner>| tool.map(|tool| format!("resources that {} manages", tool.name));
+        let disk = match resource.target() {
+            Some(Target::Disk(name)) => DiskInUse::read(self, self.view.disk(name)?)?,
+            Some(Target::Dependent(name)) => return Ok(owned(Owner::declarer(&self.view.dependent(name)?.labels))),
+            Some(Target::Key(name)) => return Ok(owned(Owner::declarer(&self.view.key(name)?.labels))),
+            _ => return Ok(None),
+        };
+        for (vm, _) in disk.users.iter().filter(|(_, attachment)| attachment.boot) {
+            if let Some(tool) = self.tool_of(vm)? {
+                return Ok(Some(format!("boot disks of VMs that {} made, and could replace", tool.name)));
+            }
+        }
+        if let Some(owned) = owned(self.tool_of_disk(&disk)?) {
+            return Ok(Some(owned));
+        }
+        let objection = disk.objection(self, Mode::Report, Touch::NewLabel)?;
+        Ok(objection.map(|_| "boot disks of VMs that Terraform may have made".into()))
     }
 }
 

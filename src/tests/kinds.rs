@@ -52,7 +52,7 @@ fn simulator(kind: DependentKind) -> Sim {
     ];
     inventory.extend(names(kind).iter().map(dependent));
     let mut world = World::from_yaml(&world("labels: {}")).unwrap();
-    world.add_inventory(&Value::from(inventory).to_string()).unwrap();
+    world.add_inventory(inventory).unwrap();
     Sim::new(world).unwrap()
 }
 

@@ -1,5 +1,6 @@
 //! `steward decode`.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 use crate::process::{Folder, finish};
@@ -52,4 +53,33 @@ fn each_recorded_payload_gets_the_outcome_and_target_of_its_index() {
         assert!(row[1] == "either" || answer["outcome"] == row[1], "{}: {line}", row[0]);
         assert!(answer["outcome"] == "ignore" || answer["targets"] == json!([row[2]]), "{}: {line}", row[0]);
     }
+}
+
+#[test]
+fn a_reply_of_an_api_is_read_or_refused_by_name() {
+    let decode = |reply: Value| finish(&mut Folder::with(&[]).steward("decode"), &format!("{reply:#}"));
+    let page = decode(json!({"entries": [entry("a"), entry("b")], "nextPageToken": "more"}));
+    assert_eq!((page.code, page.stdout), (0, line("a") + &line("b")));
+    assert!(page.stderr.contains("more entries follow"));
+    let data = BASE64_STANDARD.encode(entry("a").to_string());
+    assert_eq!(decode(json!({"receivedMessages": [{"ackId": "1", "message": {"data": data}}]})).stdout, line("a"));
+    for (reply, name) in [
+        (json!({"items": []}), "a list of Compute's"),
+        (json!({"assets": []}), "Cloud Asset Inventory"),
+        (json!({"error": {"code": 403, "message": "Permission denied"}}), "`error`: Permission denied"),
+    ] {
+        let refused = decode(reply);
+        assert!(refused.code == 1 && refused.stderr.contains(name), "{}", refused.stderr);
+    }
+}
+
+#[test]
+#[ignore = "needs STEWARD_SHARED"]
+fn a_recorded_reply_of_cloud_logging_gives_a_line_for_each_entry() {
+    let shared = std::path::PathBuf::from(std::env::var("STEWARD_SHARED").unwrap());
+    let text =
+        std::fs::read_to_string(shared.join("samples/logging-entries-list-terraform-first-and-last.json")).unwrap();
+    let entries = serde_json::from_str::<Value>(&text).unwrap()["entries"].as_array().unwrap().len();
+    let decoded = finish(&mut Folder::with(&[]).steward("decode"), &text);
+    assert!(entries > 1 && decoded.stdout.lines().count() == entries && decoded.code == 0, "{}", decoded.stdout);
 }

@@ -10,6 +10,7 @@ mod explain;
 mod guides;
 mod http;
 mod init;
+mod inventory;
 mod keys;
 mod large_bodies;
 mod log_pipe;

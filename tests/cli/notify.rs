@@ -9,7 +9,7 @@ use axum::http::{StatusCode, header::RETRY_AFTER};
 use serde_json::{Value, json};
 
 use crate::{
-    http::{client, post},
+    http::{client, get, post},
     process::{Daemon, Folder, Run, finish},
 };
 
@@ -85,6 +85,21 @@ impl Site {
         lines
     }
 
+    fn set_rules(&self, rules: &str) {
+        std::fs::write(self.folder.path("steward.yaml"), format!("{HEAD}{rules}")).unwrap();
+    }
+
+    fn resize(&self, group: &str, size: usize) {
+        self.control("step", json!({"resize_group": {"group": group, "size": size}}));
+    }
+
+    /// The one message of a sweep.
+    fn message(&self) -> Value {
+        self.run("apply");
+        let [message] = <[Value; 1]>::try_from(self.take()).unwrap();
+        message
+    }
+
     fn control(&self, route: &str, body: Value) {
         assert_eq!(post(&format!("{}/_sim/{route}", self.sim.url), &body), 200);
     }
@@ -104,7 +119,7 @@ fn only_what_is_new_or_resolved_is_sent_and_only_by_a_real_sweep() {
     site.control("step", json!({"label_vm": {"vm": "shop/web-1", "labels": {"team": "a"}}}));
     site.control("step", json!({"delete_vm": "lab/scratch"}));
     site.control("step", json!({"create_vm": {"name": "new"}}));
-    assert_eq!(site.sweep(), ["lab +0 -1", "shop +1 -1"]);
+    assert_eq!(site.sweep(), ["shop +1 -1"]);
 }
 
 #[test]
@@ -239,8 +254,8 @@ steps:
     expect:
       findings: [{code: label-missing, resource: '*', count: 3}]
       notifications: [{rule: all, project: shop, new: 2}, {rule: all, project: lab, new: 1}]
-  - do: {delete_vm: lab/scratch}
-    expect: {notifications: []}
+  - do: {label_vm: {vm: lab/scratch, labels: {team: a}}}
+    expect: {changes: [{action: set-labels, resource: disks/scratch}], notifications: []}
   - send: sweep
     expect:
       findings: [{code: label-missing, resource: '*', count: 2}]
@@ -257,4 +272,96 @@ steps:
             .stdout
             .contains("unexpected notification: {rule: all, project: shop")
     );
+}
+
+const BACKUPS: &str = "snapshots: [{name: daily, schedule: {daily: '03:00'}, retain_days: 7}]\n";
+const TWO_CHECKS: &str = "checks: [{name: a, kind: instance, assert: '\"a\" in labels'}, {name: b, kind: instance, assert: '\"b\" in labels'}]\n";
+const GROUP: &str = "projects: [{id: shop, groups: [{name: web, size: 2}]}]";
+
+#[test]
+fn a_group_that_scales_out_is_one_bullet_below_a_disk_with_no_backup_and_scaling_in_is_no_news() {
+    let rules = [BACKUPS, TWO_CHECKS, &EVERYTHING.replace("}]", ", format: slack}]")].concat();
+    let site = Site::new(&GROUP.replace("size: 2", "size: 0"), &rules);
+    site.resize("web", 6);
+    for (name, gb) in [("small", 10), ("vault", 5000)] {
+        site.control(
+            "step",
+            json!({"create_disk": {"name": name, "size_gb": gb, "age_hours": 99, "labels": {"team": "a"}}}),
+        );
+    }
+    let message = site.message();
+    let text = message["text"].as_str().unwrap();
+    let expected = [
+        "5 new findings in shop, 2 critical",
+        "• critical: 2 backup-stale (daily): disks/vault, disks/small",
+        "• high: instanceGroupManagers/web (6 members): check-failed (a), check-failed (b), label-missing (cost)",
+    ];
+    assert_eq!(text.lines().filter(|line| !line.starts_with([' ', 'S'])).collect::<Vec<_>>(), expected);
+    site.resize("web", 0);
+    site.run("apply");
+    assert_eq!(site.take(), [Value::Null; 0]);
+}
+
+#[test]
+fn a_group_is_new_once_and_resolved_when_its_last_member_is_fixed() {
+    let site = Site::new(GROUP, EVERYTHING);
+    let message = site.message();
+    let finding = &message["data"]["new"][0];
+    assert_eq!(message["data"]["counts"]["new"], 1);
+    assert_eq!(finding["resource"], "projects/shop/zones/us-central1-a/instanceGroupManagers/web");
+    assert_eq!((&finding["members"], &finding["severity"]), (&json!(2), &json!("low")));
+    site.resize("web", 8);
+    assert_eq!(site.sweep(), NOTHING);
+    // None of the members that the rule has heard of is left.
+    site.resize("web", 0);
+    site.resize("web", 2);
+    assert_eq!(site.sweep(), NOTHING);
+
+    let dump = get(&format!("{}/_sim/dump", site.sim.url));
+    let members = dump["instances"].as_object().unwrap().values();
+    for (member, expected) in members.zip([&NOTHING[..], &["shop +0 -1"]]) {
+        site.control("step", json!({"label_vm": {"vm": member["name"], "labels": {"team": "a"}}}));
+        assert_eq!(site.sweep(), expected);
+    }
+}
+
+#[test]
+fn what_is_deleted_exempt_or_no_longer_selected_is_not_resolved_and_is_new_when_it_is_back() {
+    let world = "projects: [{id: shop, disks: [{name: data, age_hours: 99, labels: {team: a}}]}]";
+    let rules = [BACKUPS, EVERYTHING].concat();
+    let site = Site::new(world, &rules);
+    assert_eq!(site.sweep(), ["shop +1 -0"]);
+    let exempt = format!("{rules}exemptions: [{{when: 'true', reason: scratch}}]");
+    for silencing in [exempt, rules.replace("name: daily", "name: daily, when: 'false'")] {
+        site.set_rules(&silencing);
+        site.run("apply");
+        assert!(site.take().iter().all(|it| it["data"]["counts"]["resolved"] == 0), "{silencing}");
+        site.set_rules(&rules);
+        assert_eq!(site.message()["data"]["new"][0]["code"], "backup-stale", "{silencing}");
+    }
+    site.control("step", json!({"delete_disk": "data"}));
+    assert_eq!(site.sweep(), NOTHING);
+}
+
+#[test]
+fn a_backup_resolves_the_finding_of_an_ignored_disk_and_a_zone_that_is_named_rightly_resolves_its_own() {
+    let world = "projects: [{id: hub, dns_zones: [{name: corp, dns_name: corp.example.}]}, {id: shop,
+        vms: [{name: web, labels: {team: a}}], disks: [{name: data, age_hours: 99, labels: {team: a, steward-ignore: 'true'}}]}]";
+    let dns = "dns: [{name: a, zone: projects/hub/managedZones/typo, hostname: '{name}.{project}'}]\n";
+    let rules = [&BACKUPS.replace("name: daily", "name: daily, when: 'name == \"data\"'"), dns, EVERYTHING].concat();
+    let site = Site::new(world, &rules);
+    assert_eq!(site.sweep(), [" +1 -0", "shop +1 -0"]);
+    site.control("step", json!({"take_snapshot": {"project": "shop", "name": "now", "disk": "data"}}));
+    site.set_rules(&rules.replace("typo", "corp"));
+    assert_eq!(site.sweep(), [" +0 -1", "shop +0 -1"]);
+}
+
+#[test]
+fn the_worst_findings_survive_the_cut_of_a_cloud_event() {
+    let world =
+        "projects: [{id: shop, vms: [{name: web, count: 300}, {name: z, made_by: terraform, labels: {team: a}}]}]";
+    let message = Site::new(world, EVERYTHING).message();
+    let listed = message["data"]["new"].as_array().unwrap();
+    assert!(message["data"]["counts"]["new"] == 301 && listed.len() < 300);
+    assert_eq!([&listed[0]["code"], &listed[1]["code"]], ["terraform-boot-disk", "label-missing"]);
 }

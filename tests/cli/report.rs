@@ -258,7 +258,7 @@ fn an_inventory_is_judged_though_it_lacks_the_policys_folders_zones_and_keys() {
     let reported = folder.run("report --inventory vms.json --inventory disks.json --format json");
     let report = reported.json();
     assert_eq!((reported.code, report["projects"].as_array().unwrap().len()), (0, 1), "{report:#}");
-    assert_eq!(codes(&report, "disks/web"), ["backup-stale", "attach-schedule", "rewrap", "set-labels"]);
+    assert_eq!(codes(&report, "disks/web"), ["attach-schedule", "rewrap", "set-labels", "unreadable"]);
     assert_eq!(codes(&report, "instances/web"), ["change-records"]);
     assert!(
         report["policies"]["cmek"]["finding"] == 0

@@ -175,3 +175,87 @@ fn a_comparison_begins_with_the_records_that_the_new_file_abandons() {
         assert_eq!(rows(&review["abandoned"], &["rule", "cause", "records"]), expected, "{to}");
     }
 }
+
+/// `KIND MESSAGE RESOURCES` for each risk of going from the old rules, which have been applied, to the new ones.
+fn risks(world: &str, old: &str, new: &str) -> Vec<String> {
+    let folder = folder(world, old, new);
+    let sim = folder.sim();
+    let run = |command: &str| folder.run(&format!("{command} --api-endpoint {}", sim.url));
+    assert_eq!(run("apply --config old.yaml").code, 0);
+    rows(&run("plan --against old.yaml --output json").json()["risks"], &["kind", "message", "resources"])
+}
+
+#[test]
+fn a_new_write_is_a_risk_only_on_a_tools_resource() {
+    let world = "projects: [{id: shop, vms: [{name: coded, count: 2, made_by: terraform, labels: {team: a}},
+        {name: by-hand, labels: {team: a}}]}]";
+    let (held, forced) =
+        ("labels: [{name: cost, keys: [team]}]", "labels: [{name: cost, keys: [team], terraform: enforce}]");
+    let risk = "tool-write set-labels on boot disks of VMs that Terraform made, and could replace 2";
+    assert_eq!(risks(world, held, forced), [risk]);
+    assert_eq!(risks(world, "", forced), [risk]);
+    assert_eq!(risks(world, "", held), [""; 0]);
+}
+
+#[test]
+fn trusting_unknown_makers_is_a_risk_once() {
+    let rule = |keys: &str| format!("labels: [{{name: cost, keys: [{keys}]}}]");
+    let folder = folder("", "", &rule("team"));
+    for (name, kind) in [("vms.json", "instances"), ("disks.json", "disks")] {
+        std::fs::write(folder.path(name), example(&format!("cost-allocation/{kind}.json"))).unwrap();
+    }
+    let head = HEAD.replace("projects: [shop]", "organization: 1");
+    std::fs::write(folder.path("steward.yaml"), head.clone() + &rule("team")).unwrap();
+    for (old, is_risk) in [(head.replace("safe_to_write: maker == 'unknown'\n", ""), true), (head, false)] {
+        std::fs::write(folder.path("old.yaml"), old + &rule("none")).unwrap();
+        let text = folder.run("plan --inventory vms.json --inventory disks.json --against old.yaml").stdout;
+        assert!(text.contains("new: planned set-labels"), "{text}");
+        assert_eq!(text.contains("boot disks of VMs that Terraform may have made"), is_risk, "{text}");
+    }
+}
+
+#[test]
+fn each_way_to_weaken_backups_is_a_risk_and_a_stronger_or_renamed_rule_is_none() {
+    let world = "projects: [{id: shop, vms: [{name: web, count: 2}]}]";
+    let old = "snapshots: [{name: daily, schedule: {daily: '03:00'}, retain_days: 7, on_disk_delete: keep}]";
+    let exempt = "}]\nexemptions: [{when: 'name == \"web-1\"', reason: scratch}]";
+    for (from, to, expected) in [
+        ("days: 7", "days: 2", Some("the rule daily keeps snapshots for 2 days, in place of 7 0")),
+        (
+            "daily: '03:00'",
+            "weekly: [{day: monday, at: '03:00'}]",
+            Some("the rule daily leaves 168 hours between snapshots, in place of 24 0"),
+        ),
+        (", on_disk_delete: keep", "", Some("the rule daily no longer keeps the snapshots of a deleted disk 0")),
+        ("}]", ", max_age: none}]", Some("the rule daily no longer checks the age of backups 0")),
+        ("}]", ", max_age: 3d}]", Some("the rule daily accepts a backup of 72 hours, in place of 28 0")),
+        ("}]", ", mode: report}]", Some("the rule daily only reports, so new disks get no schedule 0")),
+        (old, "", Some("the rule daily is gone, so new disks do not get its schedule 0")),
+        ("}]", ", when: 'false', detach: true}]", Some("disks lose a schedule 2")),
+        ("}]", ", when: 'false'}]", Some("disks are no longer selected, so their backups are not checked 2")),
+        ("}]", exempt, Some("disks become exempt, so their backups are not checked 1")),
+        ("days: 7", "days: 30", None),
+        ("daily: '03:00'", "hourly: {every: 6, from: '03:00'}", None),
+        ("name: daily", "name: nightly, renamed_from: [daily]", None),
+    ] {
+        let expected = Vec::from_iter(expected.map(|risk| format!("weaker-backup {risk}")));
+        assert_eq!(risks(world, old, &old.replace(from, to)), expected, "{to}");
+    }
+}
+
+#[test]
+fn a_comparison_begins_with_its_risks_in_every_form() {
+    let world = "settings: {rrsets_per_zone: 6}
+projects: [{id: shop, vms: [{name: web, count: 3, made_by: terraform, labels: {team: a}}], dns_zones: [{name: corp, dns_name: corp.example.}]}]";
+    let old = "snapshots: [{name: daily, schedule: {daily: '03:00'}, retain_days: 7}]";
+    let new = "labels: [{name: cost, keys: [team], terraform: enforce}]
+dns: [{name: internal, zone: projects/shop/managedZones/corp, hostname: '{name}.{project}'}]";
+    let folder = folder(world, old, new);
+    for flags in ["", "--summary", "--output markdown"] {
+        let text = folder.run(&format!("plan --world world.yaml --against old.yaml {flags}")).stdout;
+        let parts =
+            ["New writes to a tool's", "Weaker backups", "Quota", "its quota is 6 record sets", "change-records"];
+        let places = parts.map(|part| text.find(part).unwrap_or_else(|| panic!("no {part} in {text}")));
+        assert!(places.is_sorted() && places[0] < 50, "{text}");
+    }
+}

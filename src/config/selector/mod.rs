@@ -40,6 +40,8 @@ use usage::Usage;
 
 use super::scalars::from_text;
 use crate::model::FieldsRead;
+#[cfg(feature = "sim")]
+use crate::model::Selection;
 
 from_text!(Selector);
 
@@ -71,6 +73,14 @@ impl Selector {
     /// Whether the variable appears. Some cost API calls, which are made only if it does.
     pub fn uses(&self, variable: &str) -> bool {
         self.usage.variables.contains(variable)
+    }
+
+    /// Whether it may read a key of a VM's metadata that is not one of these.
+    #[cfg(feature = "sim")]
+    pub fn reads_metadata_beyond(&self, keys: &[&str]) -> bool {
+        let FieldsRead { resource, metadata_keys } = &self.usage.fields;
+        let is_known = |key: &String| keys.contains(&key.as_str());
+        resource.contains("metadata") || !matches!(metadata_keys, Selection::Only(read) if read.iter().all(is_known))
     }
 
     pub(super) fn fields_read(&self) -> &FieldsRead {

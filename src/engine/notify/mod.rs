@@ -4,16 +4,19 @@ mod chat;
 mod cloud_event;
 mod digest;
 mod message;
+mod news;
 mod sender;
+#[cfg(test)]
+mod tests;
 mod webhook;
 
 use std::{sync::Arc, time::Duration};
 
 use digest::Digest;
-pub use digest::{News, Place};
 use futures::future::join_all;
 use jiff::Timestamp;
 pub use message::{Message, Undelivered};
+pub use news::{News, Place};
 pub use sender::{Post, Sender};
 use serde::Serialize;
 pub use webhook::{PACE, url_in};
@@ -56,12 +59,12 @@ pub struct Notifier<'a> {
 }
 
 impl Notifier<'_> {
-    /// The rules that have something to hear.
+    /// The rules that have something to hear, or to forget.
     pub async fn due(&self, news: &News<'_>) -> Result<Vec<&NotifyRule>, Unreachable> {
         let Some(before) = self.memory_before(news).await? else { return Ok(Vec::new()) };
         let is_due = |rule: &&NotifyRule| {
             let notified = before.rules.get(rule.name.as_str()).cloned().unwrap_or_default();
-            !Digest::between(self.config, rule, &notified, news).is_empty()
+            Digest::between(self.config, rule, &notified, news).memory.is_some()
         };
         Ok(self.config.notify.iter().filter(is_due).collect())
     }
@@ -71,19 +74,16 @@ impl Notifier<'_> {
     pub async fn tell(&self, news: &News<'_>, only: Option<&Destination>) -> Result<Vec<Notification>, Unreachable> {
         let Some(before) = self.memory_before(news).await? else { return Ok(Vec::new()) };
         let tell_one = async |rule: &NotifyRule| {
-            let mut notified = before.rules.get(rule.name.as_str()).cloned().unwrap_or_default();
+            let notified = before.rules.get(rule.name.as_str()).cloned().unwrap_or_default();
             let digest = Digest::between(self.config, rule, &notified, news);
-            if digest.is_empty() {
-                return None;
-            }
-            let notification = self.send(rule, &digest).await;
-            digest.apply_to(&mut notified);
-            Some((notification.error.is_none().then(|| (rule.name.to_string(), notified)), notification))
+            let notification = if digest.is_empty() { None } else { Some(self.send(rule, &digest).await) };
+            let memory = digest.memory.filter(|_| notification.as_ref().is_none_or(|it| it.error.is_none()));
+            (memory.map(|memory| (rule.name.to_string(), memory)), notification)
         };
         let chosen: Vec<_> =
             self.config.notify.iter().filter(|rule| only.is_none_or(|to| rule.destination() == *to)).collect();
         let (rules, notifications): (Vec<_>, Vec<_>) =
-            join_all(chosen.into_iter().map(tell_one)).await.into_iter().flatten().unzip();
+            join_all(chosen.into_iter().map(tell_one)).await.into_iter().unzip();
         let told = Notified { as_of: news.as_of, rules: rules.into_iter().flatten().collect() };
         let in_file: Vec<_> = self.config.notify.iter().map(|rule| rule.name.as_str()).collect();
         if !told.rules.is_empty()
@@ -91,7 +91,7 @@ impl Notifier<'_> {
         {
             tracing::warn!(reason = error.reason, cause = self.cause, "a notification may be sent again");
         }
-        Ok(notifications)
+        Ok(notifications.into_iter().flatten().collect())
     }
 
     /// Nothing if a later sweep has had its say already.

@@ -46,6 +46,9 @@ pub async fn add_disks(run: &Run<'_>) {
         of_disks.for_each(|failure| result.add_failed_read(failure));
         result.is_being_deleted = settled.result.is_none();
         (result.disks, result.has_all_disks) = settled.result.unwrap_or((Vec::new(), true));
+        if run.services.config.unlisted.may_have_snapshots(&project) {
+            result.disks.iter_mut().for_each(|disk| disk.snapshots_known = false);
+        }
         if let Work::Target(target) = &run.job.request.work {
             result.keep_disks_of(&target.clone().in_project(&project).to_string());
         }

@@ -72,6 +72,13 @@ pub fn check<'a>(cx: &'a Context<'a>, discovered: &Discovered, plan: &mut Plan) 
                     (Judgement::Fresh, _) => _ = caveats.0.remove(&(&disk.name, label)),
                     (Judgement::NotOwed, _) => {}
                     (Judgement::Stale, found) => recorder.finding(Some(label), stale(cx, disk, &found, max_age)),
+                    (Judgement::Unlisted, _) => {
+                        recorder.skip(
+                            Some(label),
+                            Reason::Unreadable,
+                            "its backups are unknown until the inventory has the snapshots",
+                        );
+                    }
                     (Judgement::Unknown(absent), _) => record_unknown(cx, &absent, rule, recorder),
                 }
             }
@@ -121,6 +128,8 @@ pub enum Judgement {
     Fresh,
     Stale,
     Unknown(Absent),
+    /// The run is on an inventory that lacks the snapshots.
+    Unlisted,
     /// It has no recent snapshot, and is thrown away with its VM.
     NotOwed,
 }
@@ -140,6 +149,8 @@ pub fn judge<'a>(
     backups.search_on(disk, max_age, &mut found)?;
     let judgement = if backups.is_within(max_age, found.newest()) {
         Judgement::Fresh
+    } else if cx.config.unlisted.may_have_snapshots(&disk.disk.name.project) {
+        Judgement::Unlisted
     } else {
         found.doubt.clone().map_or(Judgement::Stale, Judgement::Unknown)
     };

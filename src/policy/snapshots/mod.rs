@@ -155,6 +155,21 @@ impl<'a> Planner<'a> {
             true => &cx.view.schedules(&name.project, &name.location.widened())?[..],
             false => &[],
         };
+        // Any schedule may be the one that satisfies a rule which accepts others.
+        let accepts_any =
+            rules.iter().zip(&matches).any(|(rule, matched)| rule.accept_existing && *matched == Match::Yes);
+        let mut relevant =
+            disk.disk.resource_policies.iter().filter(|it| accepts_any || it.name().starts_with(NAME_PREFIX));
+        if cx.config.unlisted.may_have_schedules(&name.project)
+            && let Some(unlisted) = relevant.find(|it| schedules.iter().all(|schedule| schedule.name != **it))
+        {
+            recorder.skip(
+                None,
+                Reason::Unreadable,
+                format!("it has {}, which is not in the inventory", unlisted.name()),
+            );
+            return Ok(());
+        }
         let attached: Vec<_> = schedules.iter().filter(|it| disk.disk.resource_policies.contains(&it.name)).collect();
         let other_kinds = attached.iter().filter(|schedule| schedule.spec.is_none()).count();
         let mut room = MAX_SCHEDULES_PER_DISK.saturating_sub(disk.disk.resource_policies.len() - other_kinds);

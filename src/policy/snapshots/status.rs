@@ -74,7 +74,7 @@ fn under_strictest<'a>(
             match judge(cx, backups, disk, rule, max_age)? {
                 (Judgement::Fresh, found) => (BackupState::Fresh, found),
                 (Judgement::Stale, found) => (BackupState::Stale, found),
-                (Judgement::Unknown(_), found) => (BackupState::Unknown, found),
+                (Judgement::Unknown(_) | Judgement::Unlisted, found) => (BackupState::Unknown, found),
                 (Judgement::NotOwed, _) => continue,
             }
         };

@@ -1,5 +1,7 @@
-//! A cloud made from files, for the commands that need no account: a world, gcloud's inventories, or both.
+//! A cloud made from files, for the commands that need no account: a world, inventories, or both.
 
+mod assets;
+mod inventory;
 mod placeholders;
 
 use std::{
@@ -7,22 +9,23 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use inventory::Inventory;
 use miette::{IntoDiagnostic, WrapErr};
-use placeholders::{Contents, Placeholders};
+use placeholders::Placeholders;
 
 use super::{
     google::{Creation, Sim, World},
     loopback::Served,
 };
 use crate::{
-    config::{Booleans, Config, input::read_text, parse_yaml},
+    config::{Booleans, Check, Config, Unlisted, input::read_text, parse_yaml},
     engine::Engine,
     model::{Maker, Provenance, RecordKind, Sighting, Target},
     store::{Memory, State},
 };
 
 /// Room for the inventory of a few hundred thousand VMs.
-pub const MAX_WORLD_BYTES: usize = 1 << 30;
+const MAX_WORLD_BYTES: usize = 1 << 30;
 
 /// The file's limits spare Google's quotas, and the simulator has none.
 const UNPACED: NonZeroU32 = NonZeroU32::new(6_000_000).unwrap();
@@ -39,6 +42,8 @@ pub struct Offline {
     cloud: Served,
     memory: Memory,
     placeholders: Option<Placeholders>,
+    unlisted: Unlisted,
+    has_exported_vms: bool,
 }
 
 impl Offline {
@@ -53,39 +58,45 @@ impl Offline {
         inventories: &[PathBuf],
         configs: &[&Config],
     ) -> miette::Result<Self> {
-        let unreadable = |path: &Path| format!("cannot read {}", path.display());
-        let (mut texts, mut contents) = (Vec::new(), Contents::default());
-        for path in inventories {
-            let text = read_text(path, MAX_WORLD_BYTES)?;
-            contents.add(&text).wrap_err_with(|| unreadable(path))?;
-            texts.push((path, text));
-        }
-        let mut assumptions = contents.gaps();
-        let (mut world, placeholders) = match world {
-            Some(world) => (world, None),
-            None => {
-                let placeholders = Placeholders::new(&contents);
-                for note in configs.iter().flat_map(|config| placeholders.assumptions(config)) {
-                    if !assumptions.contains(&note) {
-                        assumptions.push(note);
-                    }
-                }
-                (placeholders.world(&contents, configs)?, Some(placeholders))
+        let inventory = Inventory::read(inventories)?;
+        let (unlisted, has_exported_vms) = (inventory.unlisted(), inventory.has_exported_vms());
+        let placeholders = world.is_none().then(|| Placeholders::new(&inventory));
+        let mut assumptions = inventory.gaps();
+        for config in configs {
+            let mut notes = Vec::from_iter(placeholders.iter().flat_map(|it| it.assumptions(config)));
+            if !inventories.is_empty() && !config.snapshots.is_empty() {
+                notes.extend(inventory.gaps_in_backups());
             }
-        };
-        for (path, text) in texts {
-            world.add_inventory(&text).into_diagnostic().wrap_err_with(|| unreadable(path))?;
+            let blind = config.checks.iter().filter(|check| has_exported_vms && needs_more_than_an_export(check));
+            notes.extend(
+                blind.map(|check| {
+                    format!("The check {} is not run, because it reads what an export lacks.", check.name)
+                }),
+            );
+            notes.retain(|note| !assumptions.contains(note));
+            assumptions.extend(notes);
         }
+        let made_up = placeholders.as_ref().map(|it| it.world(&inventory, configs)).transpose()?;
+        let mut world = world.or(made_up).unwrap_or_default();
+        inventory.add_to(&mut world)?;
         let sim = Sim::new(world).into_diagnostic().wrap_err("cannot build the world")?;
-        Ok(Self { cloud: Served::cloud(&sim).await?, memory: memory_of(&sim).await?, sim, assumptions, placeholders })
+        let (cloud, memory) = (Served::cloud(&sim).await?, memory_of(&sim).await?);
+        Ok(Self { cloud, memory, sim, assumptions, placeholders, unlisted, has_exported_vms })
     }
 
     /// A new engine, with nothing in its cache.
     pub fn engine(&self, mut config: Config) -> miette::Result<Engine> {
         (config.limits.reads_per_minute, config.limits.writes_per_minute) = (UNPACED, UNPACED);
         self.placeholders.iter().for_each(|placeholders| placeholders.narrow(&mut config));
+        config.checks.retain(|check| !(self.has_exported_vms && needs_more_than_an_export(check)));
+        config.unlisted = self.unlisted.clone();
         Ok(self.cloud.engine(config, None)?.with_memory(self.memory.clone()))
     }
+}
+
+fn needs_more_than_an_export(check: &Check) -> bool {
+    let mut selectors = check.when.iter().chain([&check.assert]);
+    selectors.any(|it| it.uses("group") || it.reads_metadata_beyond(&assets::METADATA_KEYS))
 }
 
 /// What an agent would know if it had been listening since the world began.

@@ -1,94 +1,80 @@
-//! What a policy needs and a gcloud inventory lacks: the hierarchy, DNS zones and keys.
+//! What a policy needs and an inventory lacks: the hierarchy, DNS zones and keys.
 //!
 //! Just enough is made up for the rules to judge the VMs and disks. What is made up is itself never judged.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use miette::{IntoDiagnostic, miette};
-use serde::Deserialize;
+use miette::IntoDiagnostic;
 use serde_json::{Value, json};
 
+use super::inventory::{Inventory, ProjectFacts};
 use crate::{
     config::{Check, Config, GrantTo, Kind},
-    model::{KeyName, KeyUse, ProjectId, Target},
+    model::{KeyName, KeyUse, Number, ProjectId},
     sim::google::World,
 };
 
-/// The little that is read here of an inventory's item, or of a disk in a VM's list.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Item {
-    self_link: String,
-    #[serde(alias = "snapshotEncryptionKey", alias = "imageEncryptionKey", alias = "machineImageEncryptionKey")]
-    disk_encryption_key: Value,
-    disks: Vec<Item>,
-}
+const KEY_FIELDS: [&str; 4] =
+    ["diskEncryptionKey", "snapshotEncryptionKey", "imageEncryptionKey", "machineImageEncryptionKey"];
 
-#[derive(Default)]
-pub struct Contents {
-    projects: BTreeSet<ProjectId>,
-    /// The highest version of each key that is in use.
-    keys: BTreeMap<KeyName, u64>,
-    has_vms: bool,
-    has_disks: bool,
-}
-
-impl Contents {
-    pub fn add(&mut self, json: &str) -> miette::Result<()> {
-        let items: Vec<Item> = serde_json::from_str(json)
-            .map_err(|error| miette!("an inventory is the array that gcloud's --format=json prints: {error}"))?;
-        for item in &items {
-            if let Ok(target) = item.self_link.parse::<Target>() {
-                self.projects.extend(target.project().cloned());
-                self.has_vms |= matches!(target, Target::Instance(_));
-                self.has_disks |= matches!(target, Target::Disk(_));
-            }
-            let names = item.disks.iter().chain([item]).filter_map(|it| it.disk_encryption_key["kmsKeyName"].as_str());
-            for KeyUse { key, version } in names.filter_map(|name| name.parse().ok()) {
-                let highest = self.keys.entry(key).or_insert(1);
-                *highest = version.unwrap_or(1).max(*highest);
-            }
-        }
-        Ok(())
-    }
-
-    /// A list of VMs and a list of disks each need the other.
-    pub fn gaps(&self) -> Vec<String> {
-        match (self.has_vms, self.has_disks) {
-            (true, false) => {
-                vec!["No list of disks was given, so the VMs' disks seem to have no labels and no schedule.".into()]
-            }
-            (false, true) => vec!["No list of VMs was given, so attached disks cannot be judged.".into()],
-            _ => Vec::new(),
+/// The highest version of each key that is in use.
+fn keys_in(inventory: &Inventory) -> BTreeMap<KeyName, u64> {
+    let mut keys = BTreeMap::new();
+    for (_, resource) in inventory.resources() {
+        let holders = resource["disks"].as_array().into_iter().flatten().chain([resource]);
+        let names = holders.flat_map(|it| KEY_FIELDS.iter().filter_map(move |field| it[*field]["kmsKeyName"].as_str()));
+        for KeyUse { key, version } in names.filter_map(|name| name.parse().ok()) {
+            let highest = keys.entry(key).or_insert(1);
+            *highest = version.unwrap_or(1).max(*highest);
         }
     }
+    keys
 }
 
 pub struct Placeholders {
-    /// The inventory's projects.
-    projects: Vec<ProjectId>,
+    /// The inventory's projects, with what an export says of them.
+    projects: BTreeMap<ProjectId, ProjectFacts>,
 }
 
 impl Placeholders {
-    pub fn new(contents: &Contents) -> Self {
-        Self { projects: contents.projects.iter().cloned().collect() }
+    pub fn new(inventory: &Inventory) -> Self {
+        let with_facts = |id: ProjectId| (id.clone(), inventory.facts.get(&id).cloned().unwrap_or_default());
+        Self { projects: inventory.projects().into_iter().map(with_facts).collect() }
     }
 
-    /// The projects that the policy's scope may cover.
+    /// The projects that the policy's scope may cover. One whose folders are unknown may be in any.
     fn covered(&self, config: &Config) -> Vec<ProjectId> {
         let scope = &config.scope;
-        let covers =
-            |id: &&ProjectId| scope.organization.is_some() || !scope.folders.is_empty() || scope.projects.contains(id);
-        self.projects.iter().filter(covers).cloned().collect()
+        let covers = |(id, facts): &(&ProjectId, &ProjectFacts)| {
+            let is_in =
+                |folders: &[Number]| facts.folders.as_ref().map(|own| own.iter().any(|it| folders.contains(it)));
+            let is_named = scope.projects.iter().any(|named| facts.is_named(id, named));
+            (scope.organization.is_some() || is_named || is_in(&scope.folders).unwrap_or(!scope.folders.is_empty()))
+                && is_in(&scope.exclude_folders) != Some(true)
+        };
+        self.projects.iter().filter(covers).map(|(id, _)| id.clone()).collect()
     }
 
-    /// The projects that hold the policies' zones and keys.
-    pub fn world(&self, contents: &Contents, configs: &[&Config]) -> miette::Result<World> {
-        let mut keys = contents.keys.clone();
+    /// Each after its parent.
+    fn folders(&self) -> Vec<Value> {
+        let (mut seen, mut folders) = (BTreeSet::new(), Vec::new());
+        for line in self.projects.values().filter_map(|facts| facts.folders.as_ref()) {
+            for (position, folder) in line.iter().enumerate().rev().filter(|(_, folder)| seen.insert(*folder)) {
+                folders
+                    .push(json!({"id": folder.to_string(), "parent": line.get(position + 1).map(Number::to_string)}));
+            }
+        }
+        folders
+    }
+
+    /// The inventory's projects, and those that hold the policies' zones and keys.
+    pub fn world(&self, inventory: &Inventory, configs: &[&Config]) -> miette::Result<World> {
+        let mut keys = keys_in(inventory);
         keys.retain(|key, _| {
             configs.iter().any(|config| config.key_rule(key).is_some() || !config.snapshots.is_empty())
         });
-        let mut projects = BTreeMap::<ProjectId, (Vec<Value>, Vec<Value>)>::new();
+        let mut projects: BTreeMap<ProjectId, (Vec<Value>, Vec<Value>)> =
+            self.projects.keys().map(|id| (id.clone(), Default::default())).collect();
         for (config, template) in
             configs.iter().flat_map(|config| config.cmek.iter().map(move |rule| (config, &rule.key)))
         {
@@ -117,9 +103,14 @@ impl Placeholders {
                 .1
                 .push(json!({"name": name, "dns_name": format!("{name}.invalid.")}));
         }
-        let projects =
-            projects.into_iter().map(|(id, (keys, zones))| json!({"id": id, "keys": keys, "dns_zones": zones}));
-        serde_json::from_value(json!({"projects": projects.collect::<Value>()})).into_diagnostic()
+        let spec = |(id, (keys, zones)): (ProjectId, (Vec<Value>, Vec<Value>))| {
+            let ProjectFacts { number, labels, folders } = self.projects.get(&id).cloned().unwrap_or_default();
+            let (labels, folder) =
+                (labels.unwrap_or_default(), folders.unwrap_or_default().first().map(Number::to_string));
+            json!({"id": id, "number": number, "labels": labels, "folder": folder, "keys": keys, "dns_zones": zones})
+        };
+        let projects: Value = projects.into_iter().map(spec).collect();
+        serde_json::from_value(json!({"folders": self.folders(), "projects": projects})).into_diagnostic()
     }
 
     /// Takes out of the policy what could only judge a placeholder.
@@ -135,16 +126,22 @@ impl Placeholders {
 
     pub fn assumptions(&self, config: &Config) -> Vec<String> {
         let scope = &config.scope;
-        let absent: Vec<_> =
-            scope.projects.iter().filter(|id| !self.projects.contains(id)).map(ProjectId::as_str).collect();
+        let is_absent = |named: &&ProjectId| !self.projects.iter().any(|(id, facts)| facts.is_named(id, named));
+        let absent: Vec<_> = scope.projects.iter().filter(is_absent).map(ProjectId::as_str).collect();
+        let lacks_folders = self.projects.values().any(|facts| facts.folders.is_none());
+        let lacks_labels = self.projects.values().any(|facts| facts.labels.is_none());
         let absent_note = format!("The inventory holds nothing of {}, which the scope names.", absent.join(", "));
         let reads_metadata = |check: &Check| check.assert.uses("metadata");
         let notes = [
             (
-                scope.organization.is_some() || !scope.folders.is_empty() || !scope.exclude_folders.is_empty(),
-                "An inventory has no folders, so only `exclude_projects` keeps one of its projects out of scope.",
+                lacks_folders
+                    && (scope.organization.is_some() || !scope.folders.is_empty() || !scope.exclude_folders.is_empty()),
+                "Where the inventory has no folders, only `exclude_projects` keeps a project out of scope.",
             ),
-            (config.reads_project(), "Projects are taken to have no labels, and to be in no folder."),
+            (
+                config.reads_project() && (lacks_labels || lacks_folders),
+                "Where the inventory does not say, projects are taken to have no labels, and to be in no folder.",
+            ),
             (!absent.is_empty(), absent_note.as_str()),
             (
                 !config.dns.is_empty(),
@@ -153,10 +150,6 @@ impl Placeholders {
             (
                 !config.cmek.is_empty(),
                 "A key's primary version is taken to be the highest one in use. Rotation and grants are not judged.",
-            ),
-            (
-                !config.snapshots.is_empty(),
-                "The only backups are taken to be the inventory's snapshots, and their key versions to be enabled.",
             ),
             (!config.checks.iter().all(can_run), "Checks on groups, clusters, node pools and keys are not run."),
             (

@@ -6,7 +6,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Archive;
-use crate::store::{backend::Unreachable, results::Row};
+use crate::{
+    model::Severity,
+    store::{backend::Unreachable, results::Row},
+};
 
 /// What makes two findings the same one. Their messages may differ from day to day.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -15,6 +18,17 @@ pub struct FindingKey {
     pub policy: String,
     pub rule: String,
     pub resource: String,
+}
+
+impl FindingKey {
+    /// The same finding about the resource's group, if it has one.
+    pub fn about(&self, group: Option<&str>) -> Self {
+        Self { resource: group.unwrap_or(&self.resource).into(), ..self.clone() }
+    }
+
+    pub fn severity(&self) -> Severity {
+        Severity::of_code(&self.code)
+    }
 }
 
 impl From<&Row> for FindingKey {
@@ -33,9 +47,13 @@ pub struct Notified {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct NotifiedRule {
-    /// How many digests have been delivered.
+    /// How often this has changed: by a digest, or because resources came and went with nothing to say.
     pub digests: u64,
+    /// A member of a group has its own entry, which is all that dd177c0 understands.
     pub open: BTreeSet<FindingKey>,
+    /// The group of each member in `open`, since a sweep no longer says that of one that is gone. dd177c0 drops it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub groups: BTreeMap<String, String>,
 }
 
 impl Archive {

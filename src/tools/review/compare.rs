@@ -51,7 +51,11 @@ impl Review {
         new.failures.append(&mut old.failures);
         new.left.merge(std::mem::take(&mut old.left));
         new.tidy();
-        Self { changes, findings, whole: Whole { outcome: new, old_totals: Some(old.totals), abandoned: Vec::new() } }
+        Self {
+            changes,
+            findings,
+            whole: Whole { outcome: new, old_totals: Some(old.totals), abandoned: Vec::new(), risks: Vec::new() },
+        }
     }
 }
 

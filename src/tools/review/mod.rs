@@ -1,9 +1,11 @@
 //! A plan made fit for review: compared with the plan of another policy file, and counted.
 
 mod compare;
+mod risks;
 mod summary;
 
 pub use compare::{abandoned, share_one_reading};
+pub use risks::{Risk, RiskKind, Sides, risks};
 use serde::Serialize;
 pub use summary::{ChangeGroup, Effect, FindingGroup, Summary};
 
@@ -30,6 +32,8 @@ pub struct Whole {
     pub old_totals: Option<Totals>,
     /// The DNS records that the old file looks after, and the new one does not.
     pub abandoned: Vec<Abandoned>,
+    /// The other ways in which the new file can do harm.
+    pub risks: Vec<Risk>,
 }
 
 #[derive(Clone, Serialize)]
@@ -61,13 +65,13 @@ impl Review {
             items.drain(..).map(|item| Entry { difference: None, item, was: None }).collect()
         }
         let (changes, findings) = (entries(&mut outcome.changes), entries(&mut outcome.findings));
-        Self { changes, findings, whole: Whole { outcome, old_totals: None, abandoned: Vec::new() } }
+        Self { changes, findings, whole: Whole { outcome, old_totals: None, abandoned: Vec::new(), risks: Vec::new() } }
     }
 
     /// What `--check` asks: whether anything would change or, against an old file, whether anything differs.
     pub fn has_news(&self) -> bool {
         let findings_differ = self.whole.old_totals.is_some() && !self.findings.is_empty();
-        !self.changes.is_empty() || findings_differ || !self.whole.abandoned.is_empty()
+        !self.changes.is_empty() || findings_differ || !self.whole.abandoned.is_empty() || !self.whole.risks.is_empty()
     }
 }
 
@@ -80,6 +84,7 @@ impl Serialize for Whole {
             if let Some(totals) = &self.old_totals {
                 fields.insert("old_totals".into(), serde_json::json!(totals));
                 fields.insert("abandoned".into(), serde_json::json!(self.abandoned));
+                fields.insert("risks".into(), serde_json::json!(self.risks));
             }
         }
         json.serialize(serializer)

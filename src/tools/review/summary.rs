@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{Difference, Entry, Review, Whole};
 use crate::{
     engine::{Record, Status},
-    model::{ActionKind, BrakeKind, Finding, FindingCode, Hold, PolicyName},
+    model::{ActionKind, BrakeKind, Finding, FindingCode, Hold, PolicyName, Severity},
 };
 
 const EXAMPLES: usize = 3;
@@ -16,6 +16,7 @@ const EXAMPLES: usize = 3;
 pub struct Summary<'a> {
     /// Removals, then overwrites, then the rest.
     pub changes: Vec<Group<'a, ChangeKind<'a>, Record>>,
+    /// The worst first.
     pub findings: Vec<Group<'a, FindingKind<'a>, Finding>>,
     #[serde(flatten)]
     pub whole: &'a Whole,
@@ -61,6 +62,7 @@ pub enum Effect {
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct FindingKind<'a> {
+    pub severity: Severity,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub difference: Option<Difference>,
     pub code: FindingCode,
@@ -82,6 +84,7 @@ impl Review {
         });
         let findings = groups(&self.findings, |Entry { difference, item, .. }| FindingKind {
             difference: *difference,
+            severity: item.code.severity(),
             code: item.code,
             policy: item.policy,
             rule: item.rule.as_deref(),

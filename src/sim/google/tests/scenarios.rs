@@ -149,8 +149,8 @@ fn members_are_logged_by_project_number_and_keep_created_by_when_abandoned() {
 fn an_inventory_of_vms_brings_its_projects_disks_and_groups() {
     let source = shop("groups: [{name: api, size: 2}]");
     let mut world = World::default();
-    world.add_inventory(&source.zonal("instances")["items"].to_string()).unwrap();
-    assert!(world.add_inventory(r#"[{"name": "no link"}]"#).is_err());
+    world.add_inventory(source.zonal("instances")["items"].as_array().unwrap().clone()).unwrap();
+    assert!(world.add_inventory(vec![serde_json::json!({"name": "no link"})]).is_err());
     let sim = Sim::new(world).unwrap();
     assert_eq!(sim.zonal("instances"), source.zonal("instances"));
     assert_eq!(sim.zonal("disks/api-0002")["users"], source.zonal("disks/api-0002")["users"]);

@@ -12,15 +12,11 @@ use crate::sim::google::{
 };
 
 impl World {
-    /// Adds the VMs, disks, snapshots, images, addresses or resource policies of one JSON array. Their
-    /// projects are made as needed.
-    pub fn add_inventory(&mut self, json: &str) -> Result<(), Error> {
-        let resources: Vec<Value> = serde_json::from_str(json).map_err(|error| {
-            Error::Parse(format!("an inventory is the array that gcloud's --format=json prints: {error}"))
-        })?;
-        if let Some(index) = resources.iter().position(|resource| name_of(resource).is_none()) {
-            let problem = "has no selfLink of a VM, disk, snapshot, image, address or resource policy";
-            return Err(Error::Parse(format!("item {} of the inventory {problem}", index + 1)));
+    /// Adds VMs, disks, snapshots, images, addresses or resource policies. Their projects are made as needed.
+    pub fn add_inventory(&mut self, resources: Vec<Value>) -> Result<(), Error> {
+        if let Some(other) = resources.iter().find(|resource| name_of(resource).is_none()) {
+            let problem = "is no selfLink of a VM, disk, snapshot, image, address or resource policy";
+            return Err(Error::Parse(format!("{} {problem}", other["selfLink"])));
         }
         self.inventory.extend(resources);
         Ok(())
