@@ -14,5 +14,5 @@ if ! is_isolated; then
 fi
 enter
 
-cat src/tools/report/page/{view,columns,tables}.js | "$NODE" --check
-TMPDIR=$HOME "$NODE" --test --test-reporter=spec tests/browser/report.test.js
+cat src/tools/report/page/{words,data,derived,view,columns,summary,tables}.js | "$NODE" --input-type=module --check
+TMPDIR=$HOME "$NODE" --test --test-concurrency=1 --test-reporter=spec tests/browser/*.test.js

@@ -1,6 +1,6 @@
 //! Every row of the table of kinds works, at each level where it can live.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::rig::{KEY, ZONE, config, world};
 use crate::{

@@ -45,6 +45,9 @@ pub struct DiskFacts {
     pub detached_since: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Provisioned::is_nothing")]
     pub provisioned: Provisioned,
+    /// Whether `maker` is unknown only because a read failed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub maker_unread: bool,
 }
 
 /// `provenances` and `backups` go by the disk's id.
@@ -93,6 +96,7 @@ pub fn list_disks(
             vms: disk.users.iter().map(ToString::to_string).collect(),
             schedules: schedules.map(|it| it.name().into()).collect(),
             schedules_unknown: disk.resource_policies.iter().any(|it| takes_snapshots(it).is_none()),
+            maker_unread: !provenances.contains_key(&disk.id),
             last_snapshot: newest.get(disk.id.as_str()).copied().flatten(),
             snapshots_known: [Location::Global, disk.name.location.widened()].iter().all(|it| !unlisted.contains(it)),
             key,

@@ -11,6 +11,7 @@ mod evidence;
 mod exemptions;
 mod html;
 mod left_alone;
+mod packed;
 mod problem_table;
 mod problems;
 mod storage;

@@ -1,29 +1,45 @@
 // Draws the view that the address names. Every control only changes the address.
 
 const PAGE = 100;
-const [section, search, menus, chips, position, previous, next, grid] = [
-  "tables", "search", "menus", "chips", "position", "previous", "next", "rows",
+const [section, search, menus, switches, chips, position, foot, grid] = [
+  "tables", "search", "menus", "switches", "chips", "position", "foot", "rows",
 ].map((id) => document.getElementById(id));
 
 let view;
+let columns;
 let pages = 1;
 
-function go(address, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", address);
+function go(to, { replace = false } = {}) {
+  history[replace ? "replaceState" : "pushState"](null, "", to);
   draw();
 }
 
-function menu(table, column) {
-  const values = table.distinct(column).map((cell) => texts[cell]).filter(Boolean);
-  const word = (value) => (["kind", "verdict", "coverage"].includes(column) ? WORDS[value] : value);
-  const select = element("select", { name: column, ariaLabel: sentence(`${column} filter`) });
-  select.append(new Option(`Every ${column}`, ""), ...values.map((value) => new Option(word(value), value)));
-  select.addEventListener("change", () => go(view.with({ [column]: select.value || null })));
-  return select;
+function select(name, label, options) {
+  const made = element("select", { name, ariaLabel: label }, ...options);
+  made.addEventListener("change", () => go(view.with({ [name]: made.value || null })));
+  return made;
 }
 
-function heading({ title, column, isAmount }) {
+function menu(name) {
+  const { distinct, texts, say = String } = view.table.column(name);
+  const values = distinct.map((cell) => texts[cell]).filter(Boolean);
+  return select(name, sentence(`${name} filter`), [new Option(`Every ${name}`, ""), ...values.map((value) => new Option(say(value), value))]);
+}
+
+function sumsMenu(names) {
+  const words = (name) => (name.startsWith(LABEL) ? `By the label ${titleOf(name)}` : `By ${name}`);
+  return select("by", "Sum by", names.map((name) => new Option(words(name), name)));
+}
+
+function switchFor({ title, column, value }) {
+  const box = element("input", { type: "checkbox", name: column, value });
+  box.addEventListener("change", () => go(view.with({ [column]: box.checked ? value : null })));
+  return element("label", {}, box, title);
+}
+
+function heading({ title, column, isAmount, width }) {
   const th = element("th", { scope: "col", className: isAmount ? "amount" : "" });
+  th.style.width = width ?? "";
   if (!column) return Object.assign(th, { textContent: title });
   const sort = () => go(view.with({ sort: column, order: th.ariaSort === "ascending" ? "descending" : null }));
   th.dataset.column = column;
@@ -32,24 +48,36 @@ function heading({ title, column, isAmount }) {
 }
 
 /** The controls stay in the document for as long as their table does, so that none loses the focus. */
-function drawControls(table) {
-  const layout = LAYOUTS[table.name];
-  grid.className = table.name;
-  menus.replaceChildren(...layout.menus.map((column) => menu(table, column)));
-  grid.tHead.rows[0].replaceChildren(...layout.columns.map(heading));
-  section.querySelectorAll("nav a").forEach((tab) => (tab.ariaCurrent = tab.dataset.table === table.name ? "page" : null));
+function drawControls() {
+  const layout = LAYOUTS[view.name];
+  section.dataset.shown = view.name;
+  menus.replaceChildren(layout.sumsBy ? sumsMenu(layout.sumsBy) : "", ...layout.menus.map(menu));
+  switches.replaceChildren(...(layout.switches ?? []).map(switchFor));
 }
 
-/** A filter that no menu can show is a link that removes it. */
+function drawTabs() {
+  const kept = (view.filters.get("project") ?? []).map((project) => ["project", project]);
+  for (const tab of section.querySelectorAll("nav a")) {
+    tab.href = address([["table", tab.dataset.table], ...kept]);
+    tab.ariaCurrent = tab.dataset.table === view.name ? "page" : null;
+  }
+}
+
+/** A filter that no control can show is a link that removes it. */
 function drawFilters(rows) {
   const unshown = new Map(view.filters);
-  for (const select of menus.children) {
-    const values = view.filters.get(select.name) ?? [];
-    const canShow = values.length === 1 && values[0] && [...select.options].some((option) => option.value === values[0]);
-    select.value = canShow ? values[0] : "";
-    if (canShow) unshown.delete(select.name);
+  const only = (name) => (view.filters.get(name)?.length === 1 ? view.filters.get(name)[0] : undefined);
+  for (const control of menus.querySelectorAll('select:not([name="by"])')) {
+    const canShow = only(control.name) && [...control.options].some((option) => option.value === only(control.name));
+    control.value = canShow ? only(control.name) : "";
+    if (canShow) unshown.delete(control.name);
   }
-  const describe = (values) => values.map((value) => ({ "": "none", "*": "any" })[value] ?? value).join(" or ");
+  menus.querySelectorAll('[name="by"]').forEach((control) => (control.value = view.by.join()));
+  for (const box of switches.querySelectorAll("input")) {
+    box.checked = only(box.name) === box.value;
+    if (box.checked) unshown.delete(box.name);
+  }
+  const describe = (values) => values.map((value) => (value === "" ? "none" : value === "*" ? "any" : value)).join(" or ");
   const removal = ([column, values]) =>
     element("a", { className: "chip", href: view.with({ [column]: null }), title: "Remove this filter" }, `${column}: ${describe(values)} ×`);
   chips.replaceChildren(...[...unshown].map(removal), ...wholeNameOffer(rows));
@@ -62,49 +90,67 @@ function drawFilters(rows) {
 /** A search for `vm-1` also finds `vm-10`. */
 function wholeNameOffer(rows) {
   const name = view.search.trim();
-  const column = view.table.name === "projects" ? "project" : "resource";
-  const isNamed = (row) => `/${view.table.text(row, column)}`.endsWith(`/${name}`);
+  const column = view.table.column(view.table === projects ? "project" : "resource");
+  const isNamed = (row) => column.text(row) === name || column.text(row).endsWith(`/${name}`);
   if (!name || !rows.some(isNamed) || rows.every(isNamed)) return [];
   return [element("a", { className: "chip", href: view.with({ q: `"${name}"` }) }, `Only ${name}`)];
 }
 
-function line(table, row) {
-  const values = table.object(row);
+function drawLine(line) {
   const cell = ({ title, column, draw: drawCell, isWide, isAmount }) => {
-    const children = drawCell ? drawCell(values, problemsOf(table, row)) : [values[column]];
+    const children = drawCell ? drawCell(line) : [line.said(column)];
     const td = element("td", { className: isWide ? "wide" : isAmount ? "amount" : "" }, ...children);
     td.dataset.title = title;
     td.classList.toggle("empty", !td.textContent);
     return td;
   };
-  return element("tr", {}, ...LAYOUTS[table.name].columns.map(cell));
+  return element("tr", {}, ...columns.map(cell));
+}
+
+function describeRows(rows, lines) {
+  const folded = view.name !== "costs" && lines.length < rows.length ? ` in ${counted(lines.length, "row")}` : "";
+  const count = counted(rows.length, LAYOUTS[view.name].noun) + folded;
+  if (view.table !== disks || !rows.length) return count;
+  const sum = sumOf(rows);
+  const cost = sum.unpriced < sum.disks && `an estimated ${exactDollars(sum.cents / 100)} a month`;
+  return [count, `${grouped(sum.gb)} GB`, cost, sum.unpriced && `${grouped(sum.unpriced)} unpriced`].filter(Boolean).join(", ");
 }
 
 function draw() {
-  const former = view?.table;
+  const former = view;
   view = new View(location.hash, section.dataset.first);
-  const { table } = view;
-  if (table !== former) drawControls(table);
+  columns = LAYOUTS[view.name].columns(view);
+  if (view.name !== former?.name) drawControls();
+  if (view.name !== former?.name || view.by.join() !== former.by.join()) grid.tHead.rows[0].replaceChildren(...columns.map(heading));
   const rows = view.rows();
+  drawTabs();
   drawFilters(rows);
 
-  pages = Math.max(1, Math.ceil(rows.length / PAGE));
+  const lines = view.lines(rows);
+  pages = Math.max(1, Math.ceil(lines.length / PAGE));
   view.page = Math.min(view.page, pages);
   const first = (view.page - 1) * PAGE;
-  const shown = rows.slice(first, first + PAGE);
-  grid.tBodies[0].replaceChildren(...shown.map((row) => line(table, row)));
+  const shown = lines.slice(first, first + PAGE);
+  grid.tBodies[0].replaceChildren(...shown.map((line) => drawLine(new Line(view, line))));
 
-  const size = table.name === "disks" ? `, ${grouped(rows.reduce((sum, row) => sum + Number(table.text(row, "gb")), 0))} GB` : "";
   const range = pages > 1 ? ` (showing ${grouped(first + 1)}–${grouped(first + shown.length)})` : "";
-  position.textContent = counted(rows.length, LAYOUTS[table.name].noun) + size + range;
+  position.textContent = describeRows(rows, lines) + range;
+  foot.hidden = pages === 1;
+  foot.firstElementChild.textContent = `Page ${grouped(view.page)} of ${grouped(pages)}`;
   // A disabled button would drop the focus.
-  previous.ariaDisabled = String(view.page === 1);
-  next.ariaDisabled = String(view.page === pages);
+  for (const button of section.querySelectorAll("[data-turn]")) button.ariaDisabled = String(!pageAfter(button));
 }
 
-function turn(by) {
-  const page = view.page + by;
-  if (page >= 1 && page <= pages) go(view.with({ page }));
+function pageAfter(button) {
+  const page = view.page + Number(button.dataset.turn);
+  return page >= 1 && page <= pages ? page : undefined;
+}
+
+function turn({ currentTarget: button }) {
+  const page = pageAfter(button);
+  if (!page) return;
+  go(view.with({ page }));
+  if (foot.contains(button)) showRows();
 }
 
 function showRows() {
@@ -133,8 +179,8 @@ document.getElementById("skip").addEventListener("click", goToSearch);
 document.getElementById("filters").addEventListener("submit", (event) => event.preventDefault());
 // A search is one step in the history, however many keys it took.
 search.addEventListener("input", () => go(view.with({ q: search.value || null }), { replace: view.search !== "" }));
-previous.addEventListener("click", () => turn(-1));
-next.addEventListener("click", () => turn(1));
+section.querySelectorAll("[data-turn]").forEach((button) => button.addEventListener("click", turn));
 window.addEventListener("popstate", draw);
 draw();
+section.ariaBusy = "false";
 if (location.hash) showRows();
