@@ -13,12 +13,14 @@ from subprocess import TimeoutExpired
 from deployed import full_schedule, large_projects, late_primary, scale_out, slow_rewraps
 from events import api_calls, burst, time_to_compliance
 from evidence import evidence
+from expiry import expiry
 from isolation import dns_outage, neighbours, pattern
 from journal import journal_calls, undo
 from marks import migration
 from memory import large_event, large_vms, many_snapshots
 from peer import against_custodian
 from processes import Options, VoidError
+from recovery import brake_notice, send_and_wait
 from report import stored_report
 from sweeps import crowded_zone, equal_commands, first_sweep, one_project, repair
 from table import Table
@@ -30,6 +32,9 @@ CASES: dict[str, Callable[[Options], Table]] = {
     "late-primary": late_primary,
     "full-schedule": full_schedule,
     "large-projects": large_projects,
+    "brake-notice": brake_notice,
+    "send-wait": send_and_wait,
+    "expiry": expiry,
     "first-sweep": first_sweep,
     "repair": repair,
     "zone": crowded_zone,

@@ -56,7 +56,9 @@ def against_custodian(options: Options) -> Table:
 
 def run_steward(simulator: Simulator, name: str, count: int, at_once: int) -> Run:
     first, *entries = simulator.new_vms(name, WARM_UP + count)
-    with ThreadPoolExecutor(at_once) as pool, Agent(simulator, {**LABELS, **UNLIMITED}) as agent:
+    # As the module runs the service for events.
+    agent = Agent(simulator, {**LABELS, **UNLIMITED}, in_bucket=True, environment={"STEWARD_ACCEPT": "events"})
+    with ThreadPoolExecutor(at_once) as pool, agent:
         agent.handle(first)
         after_first = agent.cpu_seconds()
         list(pool.map(agent.handle, entries[:-count]))

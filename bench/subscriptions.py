@@ -84,6 +84,7 @@ class Deployment:
             environment = {
                 "PUBSUB_EMULATOR_HOST": emulator.host,
                 "STEWARD_COMMANDS_TOPIC": TOPIC,
+                "STEWARD_ACCEPT": route,
                 "STEWARD_MAX_REQUESTS": str(slots),
             }
             self.agents[route] = Agent(simulator, rules, in_bucket=True, environment=environment)
@@ -95,8 +96,11 @@ class Deployment:
         for agent in self.agents.values():
             agent.__exit__()
 
-    def drain(self, events: Sequence[Json] = (), commands: Sequence[Json] = ()) -> Traffic:
-        """Delivers these at once, and all the commands that follow. A refusal comes again after 10 s, doubling."""
+    def drain(self, events: Sequence[Json] = (), commands: Sequence[Json] = (), deliveries: int = 1) -> Traffic:
+        """Delivers these at once, and all the commands that follow. A refusal comes again after 10 s, doubling.
+
+        Each message is acknowledged `deliveries` times, as when Pub/Sub repeats one.
+        """
         start, traffic, acknowledged = time.monotonic(), Traffic(), []
         deadline = start + self.timeout_seconds
         refusals: list[str] = []
@@ -119,7 +123,7 @@ class Deployment:
         waiting = [("events", event) for event in events] + [("commands", command) for command in commands]
         is_busy = True
         while (waiting or is_busy) and time.monotonic() < deadline:
-            for route, message in waiting:
+            for route, message in waiting * deliveries:
                 traffic.commands += route == "commands"
                 threads.append(threading.Thread(target=deliver, args=(route, message), daemon=True))
                 threads[-1].start()

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from fixtures import LABELS, VM, team_ids, teams
@@ -18,19 +19,25 @@ RULES = {"labels": [{**LABELS["labels"][0], "keys": ["team", "owner"], "required
 NOTIFY = {"notify": [{"name": "chat", "webhook_env": VARIABLE, "format": "slack"}]}
 
 
+@dataclass(frozen=True)
+class Call:
+    time: float
+    body: bytes
+
+
 @contextmanager
-def receiver(status: int, seconds: float) -> Iterator[threading.Event]:
-    """A webhook on loopback, for the agents that start meanwhile. The event is set when it is first called."""
-    called = threading.Event()
+def receiver(status: int, seconds: float, then: int | None = None) -> Iterator[list[Call]]:
+    """A webhook on loopback, for the agents that start meanwhile. `then` is its answer after the first."""
+    calls: list[Call] = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
-            self.rfile.read(int(self.headers["Content-Length"]))
-            called.set()
+            answer = then if calls and then else status
+            calls.append(Call(time.monotonic(), self.rfile.read(int(self.headers["Content-Length"]))))
             time.sleep(seconds)
             # The agent is killed once its writes are done.
             with suppress(OSError):
-                self.send_response_only(status)
+                self.send_response_only(answer)
                 self.send_header("Content-Length", "0")
                 self.end_headers()
 
@@ -38,7 +45,7 @@ def receiver(status: int, seconds: float) -> Iterator[threading.Event]:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         os.environ[VARIABLE] = f"http://127.0.0.1:{server.server_port}/"
         try:
-            yield called
+            yield calls
         finally:
             del os.environ[VARIABLE]
             server.shutdown()
@@ -50,7 +57,7 @@ def webhook(options: Options) -> Table:
     table = Table(["Webhook", "Disks", "Seconds until all are labelled", "Times those with no rule"])
     for name, status, delay in [("no rule", 0, 0), ("takes 3 s", 200, 3), ("answers 429", 429, 0)]:
         with (
-            receiver(status, delay) as called,
+            receiver(status, delay) as calls,
             ThreadPoolExecutor(1) as pool,
             Simulator(options, [teams(projects, VM)], operation_ms=0, latency_ms=50) as simulator,
             Agent(simulator, {**RULES, **(NOTIFY if status else {})}) as agent,
@@ -62,7 +69,9 @@ def webhook(options: Options) -> Table:
                 time.sleep(0.05)
             seconds = time.monotonic() - start
             check(simulator.unlabelled_disks(team_ids(projects)) == 0, "not every disk was labelled")
-            check(not status or called.wait(10), "the webhook was never called")
+            while status and not calls:
+                check(time.monotonic() < start + seconds + 10, "the webhook was never called")
+                time.sleep(0.05)
         without_rule = without_rule or seconds
         table.add(name, projects, seconds, seconds / without_rule)
     return table
