@@ -5,6 +5,8 @@ ARG RUNTIME_IMAGE=gcr.io/distroless/cc-debian13:nonroot
 
 FROM ${BUILD_IMAGE} AS build
 ARG PROFILE=image
+# Packed relocations are a megabyte and a half less to read at each start.
+ENV RUSTFLAGS="-C link-arg=-Wl,-z,pack-relative-relocs"
 WORKDIR /src
 
 # The dependencies alone, in a layer that lasts until the manifest or the lock file changes.

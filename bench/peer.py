@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from fixtures import LABELS, UNLIMITED
+from fixtures import LABELS, UNLIMITED, Json
+from journal import as_update
 from measure import check_labelled
 from processes import Agent, Options, Simulator, check, pubsub_message, scratch_file
 from table import Table
@@ -47,6 +48,8 @@ def against_custodian(options: Options) -> Table:
                 measure = f"CPU ms an event, `setLabels` {speed}, {at_once} at a time"
                 compare(f"{measure}; Custodian's client cached", cached.each_event_ms, run.each_event_ms)
                 if (speed, at_once) == ("done", 16):
+                    update = run_steward(simulator, "update", options.scaled(2000), at_once, has_makers=False)
+                    compare(f"{measure}, no maker; client cached", cached.each_event_ms, update.each_event_ms)
                     compare(f"{measure}; Custodian as shipped", shipped.each_event_ms, run.each_event_ms)
                     compare(
                         "Peak MiB: Steward with 16 events at once, Custodian with one", shipped.peak_mib, run.peak_mib
@@ -54,10 +57,13 @@ def against_custodian(options: Options) -> Table:
     return table
 
 
-def run_steward(simulator: Simulator, name: str, count: int, at_once: int) -> Run:
-    first, *entries = simulator.new_vms(name, WARM_UP + count)
-    # As the module runs the service for events.
-    agent = Agent(simulator, {**LABELS, **UNLIMITED}, in_bucket=True, environment={"STEWARD_ACCEPT": "events"})
+def run_steward(simulator: Simulator, name: str, count: int, at_once: int, has_makers: bool = True) -> Run:
+    first, *entries = (it if has_makers else as_update(it) for it in simulator.new_vms(name, WARM_UP + count))
+    # As the module runs the service for events. Each VM's entry names its maker, so no selector has to free it.
+    rules: Json = {**LABELS, **UNLIMITED, "safe_to_write": None}
+    if not has_makers:
+        rules["labels"] = [{**LABELS["labels"][0], "terraform": "enforce"}]
+    agent = Agent(simulator, rules, in_bucket=True, environment={"STEWARD_ACCEPT": "events"})
     with ThreadPoolExecutor(at_once) as pool, agent:
         agent.handle(first)
         after_first = agent.cpu_seconds()

@@ -17,7 +17,8 @@ for argument in "$@"; do
 done
 if [[ -z ${STEWARD_BINARY:-} ]] && $needs_build; then
   (cd "$root" && cargo build --locked --release)
-  (cd "$root" && cargo build --locked --profile image --no-default-features --features mimalloc)
+  flags=$(sed -n 's/^ENV RUSTFLAGS="\(.*\)"$/\1/p' "$root/Dockerfile")
+  (cd "$root" && RUSTFLAGS=$flags cargo build --locked --profile image --no-default-features --features mimalloc)
   target=$(cd "$root" && realpath "${CARGO_TARGET_DIR:-target}")
   set -- --agent "$target/image/steward" --simulator "$target/release/steward" "$@"
 fi

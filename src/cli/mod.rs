@@ -125,7 +125,11 @@ fn run(cli: Cli) -> miette::Result<ExitCode> {
     let telemetry = Telemetry::start(format, filter, delivery, export, || Ok(default_credentials()?))
         .into_diagnostic()
         .wrap_err("cannot set up OTLP export")?;
-    let runtime = tokio::runtime::Runtime::new().into_diagnostic()?;
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    if matches!(&cli, Cli::Serve(args) if args.needs_one_thread()) {
+        runtime.worker_threads(1);
+    }
+    let runtime = runtime.enable_all().build().into_diagnostic()?;
     let result = runtime.block_on(async {
         match cli {
             #[cfg(feature = "sim")]

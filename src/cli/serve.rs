@@ -93,6 +93,11 @@ impl Args {
         if self.export_in_requests { Export::InRequests } else { Export::InBackground }
     }
 
+    /// An event is a little work between calls, which costs more to hand between threads than to do.
+    pub fn needs_one_thread(&self) -> bool {
+        !self.accept.contains(&Route::Commands) && self.pull_commands.is_none()
+    }
+
     fn address(&self) -> miette::Result<SocketAddr> {
         let address = match self.listen {
             Some(address) => address,
