@@ -358,10 +358,10 @@ fn a_backup_resolves_the_finding_of_an_ignored_disk_and_a_zone_that_is_named_rig
 
 #[test]
 fn the_worst_findings_survive_the_cut_of_a_cloud_event() {
-    let world =
-        "projects: [{id: shop, vms: [{name: web, count: 300}, {name: z, made_by: terraform, labels: {team: a}}]}]";
+    let world = "projects: [{id: shop, vms: [{name: web, count: 300}, {name: z, labels: {team: a, goog-terraform-provisioned: 'true'}}]}]";
     let message = Site::new(world, EVERYTHING).message();
     let listed = message["data"]["new"].as_array().unwrap();
-    assert!(message["data"]["counts"]["new"] == 301 && listed.len() < 300);
+    assert_eq!(message["data"]["counts"]["new"], 301);
+    assert!(listed.len() < 300);
     assert_eq!([&listed[0]["code"], &listed[1]["code"]], ["terraform-boot-disk", "label-missing"]);
 }

@@ -187,8 +187,8 @@ fn risks(world: &str, old: &str, new: &str) -> Vec<String> {
 
 #[test]
 fn a_new_write_is_a_risk_only_on_a_tools_resource() {
-    let world = "projects: [{id: shop, vms: [{name: coded, count: 2, made_by: terraform, labels: {team: a}},
-        {name: by-hand, labels: {team: a}}]}]";
+    let world = "projects: [{id: shop, vms: [{name: by-hand, labels: {team: a}},
+        {name: coded, count: 2, labels: {team: a, goog-terraform-provisioned: 'true'}}]}]";
     let (held, forced) =
         ("labels: [{name: cost, keys: [team]}]", "labels: [{name: cost, keys: [team], terraform: enforce}]");
     let risk = "tool-write set-labels on boot disks of VMs that Terraform made, and could replace 2";

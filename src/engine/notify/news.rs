@@ -6,11 +6,11 @@ use jiff::Timestamp;
 
 use crate::{
     config::{Config, FindingFacts, NotifyRule},
-    model::{Controls, FindingCode, Labels, Number, ProjectId, ResourceName, Target},
+    model::{BackupState, Controls, FindingCode, Labels, Number, ProjectId, ResourceName, Target},
     policy::is_ignore_label,
     store::{
         archive::FindingKey,
-        results::{Row, RowKind, SweepResult, Verdict, project_in},
+        results::{DiskFacts, Row, RowKind, SweepResult, Verdict, project_in},
     },
 };
 
@@ -41,8 +41,7 @@ pub struct News<'a> {
     pub(super) project: Option<&'a ProjectId>,
     /// By the member.
     groups: HashMap<&'a str, &'a str>,
-    /// The size of each disk.
-    gigabytes: HashMap<&'a str, u64>,
+    disks: HashMap<&'a str, &'a DiskFacts>,
     pub places: BTreeMap<String, Place>,
 }
 
@@ -61,7 +60,7 @@ impl<'a> News<'a> {
             unsure: unsure.map(|row| (row.resource.as_str(), row.policy.map_or("", |it| it.as_str()))).collect(),
             project: result.project.as_ref(),
             groups: result.groups.by_member().collect(),
-            gigabytes: result.disks.iter().map(|disk| (disk.resource.as_str(), disk.gb)).collect(),
+            disks: result.disks.iter().map(|disk| (disk.resource.as_str(), disk)).collect(),
             places: BTreeMap::new(),
         }
     }
@@ -77,8 +76,8 @@ impl<'a> News<'a> {
             (FindingKey::from(&row), row)
         };
         let (as_of, open) = (Timestamp::now(), controls.brakes.iter().map(row).collect());
-        let (unsure, groups, gigabytes, places) = Default::default();
-        Self { matter: Matter::Brakes, as_of, open, result: None, unsure, project: set_in, groups, gigabytes, places }
+        let (unsure, groups, disks, places) = Default::default();
+        Self { matter: Matter::Brakes, as_of, open, result: None, unsure, project: set_in, groups, disks, places }
     }
 
     /// What the memory of it is kept under.
@@ -100,7 +99,7 @@ impl<'a> News<'a> {
     }
 
     pub(super) fn gigabytes_of(&self, resource: &str) -> u64 {
-        self.gigabytes.get(resource).copied().unwrap_or(0)
+        self.disks.get(resource).map_or(0, |disk| disk.gb)
     }
 
     /// Only what was judged and found right is resolved.
@@ -123,7 +122,7 @@ impl<'a> News<'a> {
             };
         }
         match verdict.map(|(_, verdict)| verdict) {
-            Some(Verdict::Compliant | Verdict::Drift | Verdict::Finding) => Fate::Resolved,
+            Some(Verdict::Compliant | Verdict::Drift | Verdict::Finding) => self.fate_once_judged(finding),
             Some(Verdict::Unknown) => Fate::Open,
             Some(Verdict::LeftAlone) => Fate::Lapsed,
             None if !result.saw_everything() => Fate::Open,
@@ -132,10 +131,23 @@ impl<'a> News<'a> {
         }
     }
 
+    /// A disk keeps a verdict when no rule checks its backups any longer, so only a fresh one resolves `backup-stale`.
+    fn fate_once_judged(&self, finding: &FindingKey) -> Fate {
+        if !is_any(finding, &[FindingCode::BackupStale]) {
+            return Fate::Resolved;
+        }
+        let backup = self.disks.get(finding.resource.as_str()).and_then(|disk| disk.backup.as_ref());
+        match backup.map(|backup| backup.state) {
+            Some(BackupState::Fresh) => Fate::Resolved,
+            None | Some(BackupState::Unknown) => Fate::Open,
+            Some(BackupState::Stale | BackupState::New | BackupState::Exempt | BackupState::Unchecked) => Fate::Lapsed,
+        }
+    }
+
     /// Whether the finding's remedy, once followed, leaves its policy nothing to judge.
     fn leaves_no_verdict_once_fixed(&self, result: &SweepResult, finding: &FindingKey) -> bool {
         let resource = finding.resource.as_str();
-        let exists = result.cases.contains_key(resource) || self.gigabytes.contains_key(resource);
+        let exists = result.cases.contains_key(resource) || self.disks.contains_key(resource);
         let is_unselected = [FindingCode::RuleGone, FindingCode::StoppedMatching, FindingCode::SelectorFailed];
         is_named_by_the_file(resource)
             || is_any(finding, &[FindingCode::RecordOrphaned])

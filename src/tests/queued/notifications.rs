@@ -191,7 +191,7 @@ async fn a_cloud_event_stays_within_64_kib_and_still_counts_everything() {
     let engine = without_sockets(&sim, &rules, None).with_sender(hook.clone());
     deliver(&engine, &sweep()).await;
     for number in 1..=400 {
-        sim.step(format!("label_vm: {{vm: web-{number}, labels: {{team: a}}}}").parse().unwrap()).unwrap();
+        sim.step(format!("label_vm: {{vm: web-{number}, labels: {{team: a, env: b}}}}").parse().unwrap()).unwrap();
         sim.step(format!("create_vm: {{name: new-{number}}}").parse().unwrap()).unwrap();
     }
     deliver(&engine, &sweep()).await;
