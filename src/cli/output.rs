@@ -20,11 +20,7 @@ pub fn print_json(value: &impl serde::Serialize) -> miette::Result<()> {
     print(serde_json::to_string_pretty(value).into_diagnostic()?)
 }
 
-pub fn write_file(path: &Path, text: &str) -> miette::Result<()> {
-    std::fs::write(path, text).into_diagnostic().wrap_err_with(|| format!("cannot write {}", path.display()))
-}
-
-/// For a result that is too large to hold as one text. Without a path, it goes to standard output.
+/// Without a path, the result goes to standard output.
 pub fn stream(path: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> miette::Result<()> {
     let write_to = |out: &mut dyn Write| {
         let mut out = BufWriter::new(out);

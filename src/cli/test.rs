@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{
     options::{Format, Output},
-    output::{print, print_json, write_file},
+    output::{print, print_json, stream},
 };
 use crate::{
     model::text::{count, plain},
@@ -51,7 +51,8 @@ pub async fn run(args: &Args) -> miette::Result<ExitCode> {
         Format::Json => print_json(&json!({"passed": passed, "failed": failed, "scenarios": verdicts}))?,
     }
     if let Some(path) = &args.junit {
-        write_file(path, &junit::render(&verdicts)?)?;
+        let xml = junit::render(&verdicts)?;
+        stream(Some(path), |out| out.write_all(xml.as_bytes()))?;
     }
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

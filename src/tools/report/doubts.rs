@@ -25,11 +25,12 @@ impl<'a> Doubts<'a> {
         let selector_failed = FindingCode::SelectorFailed.to_string();
         let [mut behind, mut key_unread, mut selection_unknown] = [(); 3].map(|()| HashSet::<&str>::new());
         for problem in survey.results.iter().flat_map(|result| &result.problems) {
-            if behind_codes.iter().any(|code| **code == *problem.code) {
+            if behind_codes.iter().any(|code| **code == *problem.fault.code) {
                 behind.insert(&problem.resource);
-            } else if problem.policy == PolicyName::Cmek.as_str() && problem.kind == RowKind::Unknown {
+            } else if problem.fault.policy == PolicyName::Cmek.as_str() && problem.kind == RowKind::Unknown {
                 key_unread.insert(&problem.resource);
-            } else if problem.policy == PolicyName::Snapshots.as_str() && *problem.code == *selector_failed {
+            } else if problem.fault.policy == PolicyName::Snapshots.as_str() && *problem.fault.code == *selector_failed
+            {
                 selection_unknown.insert(&problem.resource);
             }
         }

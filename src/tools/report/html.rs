@@ -53,8 +53,8 @@ pub(super) fn render(report: &Report<'_>, first_shown: Table) -> miette::Result<
 fn unread_projects<'a>(report: &'a Report<'_>) -> BTreeMap<&'static str, BTreeSet<&'a str>> {
     let mut unread = BTreeMap::<_, BTreeSet<_>>::new();
     for error in report.errors() {
-        let cause = NAMED_ERRORS.into_iter().find(|code| **code == *error.code).unwrap_or("other");
-        unread.entry(cause).or_default().insert(&*error.project);
+        let cause = NAMED_ERRORS.into_iter().find(|code| **code == *error.fault.code).unwrap_or("other");
+        unread.entry(cause).or_default().insert(error.project());
     }
     unread
 }

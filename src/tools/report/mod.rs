@@ -115,7 +115,7 @@ impl<'a> Report<'a> {
         let problems = ProblemTable::of(config, survey, &cases, &disks.rows, &exemptions);
         let complete = !survey.has_gaps && problems.iter().all(|problem| problem.kind != RowKind::Error);
         let compliance = Compliance::of(config, survey, &cases);
-        let ignored = problems.iter().filter(|problem| *problem.code == *Row::IGNORED);
+        let ignored = problems.iter().filter(|problem| *problem.fault.code == *Row::IGNORED);
         Self {
             version: 1,
             generated: format!("{now:.0}"),
@@ -170,7 +170,7 @@ impl<'a> Report<'a> {
     pub fn first_error(&self) -> Option<String> {
         self.errors()
             .next()
-            .map(|error| format!("{}: {}", error.project, error.message).trim_start_matches(": ").into())
+            .map(|error| format!("{}: {}", error.project(), error.message()).trim_start_matches(": ").into())
     }
 
     pub fn summary(&self) -> String {
@@ -202,7 +202,7 @@ impl<'a> Report<'a> {
 
 fn dns_conflicts(problems: &ProblemTable, compliance: &Compliance, is_complete: bool) -> Option<usize> {
     let code = FindingCode::NameConflict.to_string();
-    let conflicts = problems.iter().filter(|problem| *problem.code == *code).count();
+    let conflicts = problems.iter().filter(|problem| *problem.fault.code == *code).count();
     let dns = compliance.policies.get(&PolicyName::Dns);
     let is_in_doubt = dns.is_some_and(|dns| dns.unknown > 0 || dns.judged() == 0 && !is_complete);
     (conflicts > 0 || !is_in_doubt).then_some(conflicts)

@@ -1,14 +1,12 @@
 //! The table of everything that is wrong or unknown.
 
-use std::sync::Arc;
-
 use serde::Serialize;
 
 use super::{
     compliance::Cases,
     disks::DiskRow,
     exemptions::Ending,
-    problems::{Problem, Texts},
+    problems::{Pool, Problem},
     survey::Survey,
 };
 use crate::{
@@ -19,7 +17,7 @@ use crate::{
 
 /// The worst first.
 #[derive(Serialize)]
-pub struct ProblemTable(Vec<Arc<Problem>>);
+pub struct ProblemTable(Vec<Problem>);
 
 impl ProblemTable {
     pub fn of(config: &Config, survey: &Survey, cases: &Cases<'_>, disks: &[DiskRow], endings: &[Ending]) -> Self {
@@ -35,20 +33,19 @@ impl ProblemTable {
             Row::new(RowKind::Note, "", code, &message, "Remove it from the policy file, or move its `until`.")
         });
         let mut problems: Vec<_> = survey.results.iter().flat_map(|result| &result.problems).cloned().collect();
-        let mut texts = Texts::default();
-        problems
-            .extend(failed_reads.chain(without_result).chain(endings).map(|row| Problem::new(&row, "", &mut texts)));
+        let mut pool = Pool::default();
+        problems.extend(failed_reads.chain(without_result).chain(endings).map(|row| Problem::new(&row, "", &mut pool)));
         for disk in disks.iter().filter(|disk| disk.was_reached) {
             let group = disk.group.as_deref().unwrap_or_default();
-            problems.extend(unexplained(config, cases, disk).iter().map(|row| Problem::new(row, group, &mut texts)));
+            problems.extend(unexplained(config, cases, disk).iter().map(|row| Problem::new(row, group, &mut pool)));
         }
-        problems.sort_unstable();
+        problems.sort_unstable_by(|one, other| one.rank().cmp(&other.rank()));
         problems.dedup();
         Self(problems)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Problem> + Clone {
-        self.0.iter().map(|problem| &**problem)
+        self.0.iter()
     }
 }
 

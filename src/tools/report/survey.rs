@@ -10,7 +10,7 @@ use jiff::Timestamp;
 
 use super::{
     age::{STALE_AFTER_HOURS, hours_since},
-    problems::Texts,
+    problems::Pool,
     swept::Swept,
     trend::{Day, History},
 };
@@ -57,8 +57,8 @@ impl Survey {
         if outcome.results.is_empty() {
             notes.push("No target is within the file's scope.".into());
         }
-        let (has_gaps, mut texts) = (outcome.has_failed(), Texts::default());
-        let results = outcome.results.into_iter().map(|result| Swept::of(result, &mut texts));
+        let (has_gaps, mut pool) = (outcome.has_failed(), Pool::default());
+        let results = outcome.results.into_iter().map(|result| Swept::of(result, &mut pool));
         let (targets, results) = (targets.iter().map(Target::to_string).collect(), results.collect());
         Self { targets, results, has_gaps, notes, ..Self::default() }.without_what_is_gone()
     }
@@ -109,14 +109,14 @@ impl Survey {
         oldest_first.iter().for_each(|stored| by_subject.entry(&stored.project).or_default().push(stored));
         let reads = stream::iter(by_subject.values()).map(|stored| newest_sound(archive, stored));
         let mut reads = std::pin::pin!(reads.buffered(READS_AT_ONCE));
-        let (mut texts, mut scope, mut passed_over) = (Texts::default(), None, 0);
+        let (mut pool, mut scope, mut passed_over) = (Pool::default(), None, 0);
         while let Some((result, unusable)) = reads.try_next().await? {
             passed_over += unusable;
             let Some(result) = result else { continue };
             if result.project.is_none() {
                 scope = Some(SweptScope::of(&result));
             }
-            self.results.push(Swept::of(result, &mut texts));
+            self.results.push(Swept::of(result, &mut pool));
         }
         if passed_over > 0 {
             let results = count(passed_over, "stored result");

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::{
     age,
-    problems::{Problem, Texts},
+    problems::{Pool, Problem},
 };
 use crate::{
     model::{PolicyName, ProjectId, is_label_mark},
@@ -23,7 +23,7 @@ pub struct Swept {
     pub finished: Timestamp,
     pub policy_sha256: String,
     pub cases: ByResource<Verdict>,
-    pub problems: Vec<Arc<Problem>>,
+    pub problems: Vec<Problem>,
     pub failed_reads: BTreeSet<FailedRead>,
     pub exemptions: ByResource<String>,
     pub left_alone: ByResource<String>,
@@ -37,15 +37,15 @@ pub struct Swept {
 }
 
 impl Swept {
-    pub fn of(mut result: SweepResult, texts: &mut Texts) -> Self {
+    pub fn of(mut result: SweepResult, pool: &mut Pool) -> Self {
         age::discount(&mut result);
         let groups: HashMap<_, _> = result.groups.by_member().collect();
         let problem =
-            |row: Row| Problem::new(&row, groups.get(row.resource.as_str()).copied().unwrap_or_default(), texts);
+            |row: Row| Problem::new(&row, groups.get(row.resource.as_str()).copied().unwrap_or_default(), pool);
         let problems = result.rows.into_iter().map(problem).collect();
         let with_group = |disk: &DiskFacts| {
             let group = groups.get(disk.resource.as_str())?;
-            Some((texts.share(&disk.resource), texts.share(group)))
+            Some((pool.text(&disk.resource), pool.text(group)))
         };
         let groups_of_disks = result.disks.iter().filter_map(with_group).collect();
         let unmarked = |mut disk: DiskFacts| {
@@ -79,8 +79,7 @@ impl Swept {
 
     /// Whether the policies got to each of its disks, so that one with no case is one that no rule selects.
     pub fn reached_every_disk(&self) -> bool {
-        let is_about_a_list =
-            |problem: &Arc<Problem>| problem.is_about_its_project() && problem.kind == RowKind::Unknown;
+        let is_about_a_list = |problem: &Problem| problem.is_about_its_project() && problem.kind == RowKind::Unknown;
         !self.is_outdated
             && !self.failed_reads.iter().any(FailedRead::is_gap)
             && !self.problems.iter().any(is_about_a_list)
