@@ -109,10 +109,10 @@ test("which project's unlabelled disks cost most is one view, in dollars that ar
 
 test("detached disks have their cost, their age and their creator", async () => {
   const page = await open(small);
-  assert.match(await card(page, "Detached disks"), /3 disks, an estimated \$380 a month, with 1 unpriced genomes research · ada@example.com 208 days \$340/);
+  assert.match(await card(page, "Detached disks"), /3 disks, an estimated \$380 a month, with 1 unpriced genomes research · 208 days · genomics@example.com \$340/);
   await page.goto(`${small}#table=disks&vms=&sort=usd_month&order=descending`);
   const first = await Promise.all(["A month", "Use", "Maker"].map(async (title) => (await column(page, title))[0]));
-  assert.deepEqual(first, ["$340.00", "detached for 208 days", "other ada@example.com"]);
+  assert.deepEqual(first, ["$340.00", "detached for 208 days", "other genomics@example.com"]);
 });
 
 test("a disk shows its backup, when that was, and its plan", async () => {

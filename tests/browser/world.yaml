@@ -18,7 +18,7 @@ projects:
     vms: [{name: solver, count: 12, labels: &research {team: research, cost-center: cc-300}, disks: [{size_gb: 20, labels: *research}]}]
     groups: [{name: worker, size: 6, template: {labels: *research}}]
     disks:
-      - {name: genomes, size_gb: 2000, type: pd-ssd, age_hours: 5000, creator: ada@example.com}
+      - {name: genomes, size_gb: 2000, type: pd-ssd, age_hours: 5000, creator: genomics@example.com}
       - {name: scratch, size_gb: 500, type: hyperdisk-balanced, age_hours: 300}
   - id: net-hub
     dns_zones: [{name: corp, dns_name: corp.example., records: [{name: search-1.shop, data: [10.9.9.9]}]}]

@@ -94,12 +94,12 @@ function shareOfPolicy(policy) {
   const draw = (line) => {
     const counts = (column, verdicts) => {
       const filters = [["table", "cases"], ["project", line.text("project")], ["policy", policy], ...verdicts.map((it) => ["verdict", it])];
-      return figure(address(filters), "rows", number(grouped(line.text(`${policy}.${column}`))));
+      return figure(address(filters), "rows", number(grouped(line.text(`${policy}:${column}`))));
     };
-    const isJudged = line.text(`${policy}.judged`) !== "0";
-    return [line.said(`${policy}.share`), isJudged ? small(counts("compliant", ["compliant"]), " of ", counts("judged", JUDGED)) : ""];
+    const isJudged = line.text(`${policy}:judged`) !== "0";
+    return [line.said(`${policy}:share`), isJudged ? small(counts("compliant", ["compliant"]), " of ", counts("judged", JUDGED)) : ""];
   };
-  return { title: POLICIES[policy], column: `${policy}.share`, isAmount: true, draw };
+  return { title: POLICIES[policy], column: `${policy}:share`, isAmount: true, draw };
 }
 
 function criticalOfProject(line) {
@@ -130,7 +130,7 @@ function costColumns(view) {
 }
 
 const SEVERITY = { title: "Severity", column: "severity", width: "6em", draw: (line) => [line.tag("severity")] };
-const RESOURCE = { title: "Resource", column: "resource", width: "17%", draw: resource };
+const RESOURCE = { title: "Resource", column: "resource", width: "15%", draw: resource };
 const PROJECT = { title: "Project", column: "project", width: "10%" };
 const DISK_SWITCHES = [
   { title: "No backup", column: "no_backup", value: "true" },
@@ -151,8 +151,8 @@ const LAYOUTS = {
       RESOURCE,
       PROJECT,
       { title: "Policy", column: "policy", width: "8%", draw: (line) => [line.text("policy"), small(line.text("rule"))] },
-      { title: "Kind", column: "kind", width: "11em", draw: (line) => [line.tag("kind")] },
-      { title: "Remedy", column: "remedy", isWide: true, draw: (line) => remedy(line.text("remedy")) },
+      { title: "Kind", column: "kind", width: "12.5em", draw: (line) => [line.tag("kind")] },
+      { title: "Remedy", column: "remedy", width: "30%", isWide: true, draw: (line) => remedy(line.text("remedy")) },
     ],
   },
   cases: {
@@ -160,7 +160,7 @@ const LAYOUTS = {
     menus: ["severity", "verdict", "policy", "project"],
     columns: () => [
       SEVERITY,
-      { title: "Verdict", column: "verdict", width: "11em", draw: (line) => [line.tag("verdict")] },
+      { title: "Verdict", column: "verdict", width: "12.5em", draw: (line) => [line.tag("verdict")] },
       RESOURCE,
       PROJECT,
       { title: "Policy", column: "policy", width: "8%" },
@@ -180,7 +180,7 @@ const LAYOUTS = {
       { title: "Size", column: "gb", width: "8%", isAmount: true, draw: (line) => [number(line.said("gb")), small(line.text("type"))] },
       { title: "A month", column: "usd_month", width: "7.5em", isAmount: true },
       { title: "Use", column: "detached_days", draw: (line) => [spaced(line.said("vms"), line.said("detached_days"))] },
-      { title: "Maker", column: "maker", draw: (line) => [line.said("maker"), small(line.text("creator"))] },
+      { title: "Maker", column: "maker", width: "12%", draw: (line) => [line.said("maker"), small(line.text("creator"))] },
       { title: "Labels", column: "lacks_labels", width: "13%", draw: labels },
     ],
   },

@@ -69,9 +69,9 @@ function deriveProjects() {
     const having = (verdicts) => count(cases, (row) => policyOf.text(row) === policy && verdicts.includes(verdictOf.text(row)));
     const [compliant, unknown, judged] = [["compliant"], ["unknown"], JUDGED].map(having);
     const share = (row) => (unknown(row) === judged(row) ? "unknown" : Math.floor((compliant(row) * 100) / judged(row)));
-    projects.derive(`${policy}.compliant`, compliant);
-    projects.derive(`${policy}.judged`, judged);
-    projects.derive(`${policy}.share`, (row) => (isUnread(row) ? "unknown" : judged(row) ? share(row) : ""));
+    projects.derive(`${policy}:compliant`, compliant);
+    projects.derive(`${policy}:judged`, judged);
+    projects.derive(`${policy}:share`, (row) => (isUnread(row) ? "unknown" : judged(row) ? share(row) : ""));
   }
   const [critical, high] = ["critical", "high"].map((severity) => count(problems, (row) => severityOf.text(row) === severity));
   projects.derive("critical", critical);

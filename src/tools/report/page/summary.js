@@ -22,7 +22,7 @@ function dearestSums(view) {
   const sums = view.lines(view.rows()).slice(0, LINES_IN_A_CARD);
   return sums.map((sum) => {
     const name = view.by.map((column) => valueOf(sum.first, column)).join(" · ");
-    const unpriced = sum.unpriced && sum.unpriced < sum.disks ? small(`and ${grouped(sum.unpriced)} unpriced`) : "";
+    const unpriced = sum.unpriced && sum.unpriced < sum.disks ? small(`(${grouped(sum.unpriced)} unpriced)`) : "";
     const parts = [element("span", {}, name, " ", unpriced), meter(sum.cents, sums[0].cents, "keyed"), number(costOf(sum, roundDollars))];
     return figure(disksOfSum(view, sum), "usd", ...parts);
   });
@@ -32,9 +32,9 @@ function dearestDetached(view) {
   return view.rows().slice(0, LINES_IN_A_CARD).map((row) => {
     const line = new Line(view, row);
     const creator = line.text("creator") || `creator ${line.text("maker") === "unread" ? line.said("maker") : "unknown"}`;
-    const name = element("span", {}, leaf(line.text("resource")), " ", small(`${line.text("project")} · ${creator}`));
-    const age = small(line.text("detached_days") ? counted(line.text("detached_days"), "day") : "age unknown");
-    return figure(view.narrowed(row, ["resource"]), "usd", name, age, number(costOf(sumOf([row]), roundDollars)));
+    const age = line.text("detached_days") ? counted(line.text("detached_days"), "day") : "age unknown";
+    const name = element("span", {}, leaf(line.text("resource")), " ", small(`${line.text("project")} · ${age} · ${creator}`));
+    return figure(view.narrowed(row, ["resource"]), "usd", name, number(costOf(sumOf([row]), roundDollars)));
   });
 }
 

@@ -10,15 +10,15 @@ const ALIKE = { problems: ["group", "kind", "policy", "rule", "code"], cases: ["
 const SUMS = ["disks", "gb", "cents", "unpriced"];
 
 /**
- * A word in quotes is a whole name or the end of one, and a word with a slash ends where a name does. Anything else may
- * be part of a text.
+ * A word in quotes is a whole name or the end of one, which a message may quote too. A word with a slash ends where a
+ * name does. Anything else may be part of a text.
  */
 function pattern(term) {
   const unquoted = term.replace(/^["'“”]|["'“”]$/g, "");
   const bare = unquoted.replace(/^\S*?\/(?=projects\/)/, "");
   // The screen does not show the backticks of a remedy.
   const source = bare.replace(/[^\p{L}\p{N}]/gu, (mark, at) => `${at ? "`?" : ""}\\u{${mark.codePointAt(0).toString(16)}}\`?`);
-  if (unquoted !== term && !bare.includes(" ")) return new RegExp(`(?:^|/)${source}$`, "iu");
+  if (unquoted !== term && !bare.includes(" ")) return new RegExp(`(?:^|[/'"])${source}(?:$|['"])`, "iu");
   return new RegExp(/.\/[^/]+$/.test(bare) ? `${source}(?![\\w-])` : source, "iu");
 }
 

@@ -72,9 +72,9 @@ const WORDINGS = {
   age_hours: unlessEmpty((hours) => `${span(hours)} ago`),
 };
 for (const policy of Object.keys(POLICIES)) {
-  WORDINGS[`${policy}.share`] = unlessEmpty((share) => (share === "unknown" ? share : `${share}%`));
-  WORDINGS[`${policy}.compliant`] = grouped;
-  WORDINGS[`${policy}.judged`] = (judged) => `of ${grouped(judged)}`;
+  WORDINGS[`${policy}:share`] = unlessEmpty((share) => (share === "unknown" ? share : `${share}%`));
+  WORDINGS[`${policy}:compliant`] = grouped;
+  WORDINGS[`${policy}:judged`] = (judged) => `of ${grouped(judged)}`;
 }
 
 function wording(column) {
