@@ -69,11 +69,19 @@ pub enum Satisfies {
     Resource,
     /// Those that have the schedule which it patches.
     Disks(Vec<DiskRef>),
-    /// It only prepares for another change, or tidies up after a rule.
+    /// It only prepares for another change, tidies up after a rule, or leaves part of the resource alone.
     Nothing,
 }
 
 impl Change {
+    pub fn satisfied(&self) -> Vec<ResourceName> {
+        match &self.satisfies {
+            Satisfies::Resource => vec![self.action.resource()],
+            Satisfies::Disks(disks) => disks.iter().map(ResourceName::from).collect(),
+            Satisfies::Nothing => Vec::new(),
+        }
+    }
+
     pub fn new(policy: PolicyName, rules: impl IntoIterator<Item: ToString>, action: Action) -> Self {
         let rules = rules.into_iter().map(|rule| rule.to_string()).collect();
         Self {

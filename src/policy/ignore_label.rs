@@ -2,7 +2,9 @@
 //! no finding: whoever can edit a label must not be able to hide a missing backup.
 
 use super::{Context, Discovered};
-use crate::model::{Absent, AnswerRef, Labels, Plan, ProjectId, Read, ResourceName, Seen, Standing, Target, if_exists};
+use crate::model::{
+    Absent, AnswerRef, InstanceRef, Labels, Plan, ProjectId, Read, ResourceName, Seen, Standing, Target, if_exists,
+};
 
 fn says_ignore(labels: &Labels) -> bool {
     labels.get("steward-ignore").is_some_and(|value| value == "true")
@@ -35,6 +37,12 @@ impl Context<'_> {
         }
         let is_ignored = if_exists(self.view.project(project))?.is_some_and(|project| says_ignore(&project.labels));
         Ok(is_ignored.then_some(ON_PROJECT))
+    }
+
+    /// It reads nothing.
+    pub(super) fn carries_ignore_label(&self, vm: &InstanceRef) -> bool {
+        let answer = self.view.peek(&Read::Instance(vm.clone()));
+        self.config.allow_ignore_label && matches!(answer, Ok(AnswerRef::Instance(vm)) if says_ignore(&vm.labels))
     }
 
     fn is_unread(&self, project: &ProjectId) -> bool {

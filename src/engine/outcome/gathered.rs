@@ -57,8 +57,7 @@ impl Results<'_> {
         self.gathered.reported.insert(hash)
     }
 
-    pub fn applied(&mut self, record: Record, change: &Change) {
-        self.add_to_result(|result| result.add_made_change(change));
+    pub fn applied(&mut self, record: Record) {
         self.reporting.report(Entry::Change(&record));
         self.gathered.outcome.add_change(record, self.job.detail);
     }

@@ -20,7 +20,7 @@ use crate::{
         run::Run,
         write::{OnRecord, WriteTracker, budget, dry_run, execute, hold_what_may_not_go},
     },
-    model::{Change, ChangeId, Plan, Read, Step, Target, Track, View, Wait},
+    model::{Change, ChangeId, Plan, Read, ResourceName, Step, Target, Track, View, Wait},
     policy::{self, Window},
 };
 
@@ -79,6 +79,7 @@ impl<'a> Pass<'a> {
             }
             let to_plan_again = round.to_plan_again(&self.observer.view);
             if to_plan_again.is_empty() {
+                self.note_repaired(&plan, &round, |_| false);
                 break (plan, Ending::Settled(round.made));
             }
             window.iter().for_each(|window| self.look_later_outside(window, &plan, &to_plan_again));
@@ -143,6 +144,19 @@ impl<'a> Pass<'a> {
         if !self.run.is_dry() && !self.run.job.request.work.is_reversal() {
             self.run.results().left().later.extend(outside.cloned().map(Target::Instance));
         }
+    }
+
+    /// A resource that `is_open` gets its verdict from its next plan, since a rule may no longer select it by then.
+    pub fn note_repaired(&self, plan: &Plan, round: &Round, is_open: impl Fn(&ResourceName) -> bool) {
+        if self.run.is_dry() {
+            return;
+        }
+        self.run.results().add_to_result(|result| {
+            for change in round.made.iter().map(|&id| &plan.changes[id]) {
+                let repaired = change.satisfied().into_iter().filter(|resource| !is_open(resource));
+                repaired.for_each(|resource| result.add_repaired(&resource, change.policy));
+            }
+        });
     }
 
     pub fn conclude(&mut self, plan: Plan, ending: Ending) {

@@ -183,6 +183,7 @@ impl Pass<'_> {
         // What is left to a second look or to a continuation is reported then.
         let is_open = |position: usize| position >= units_done || again.contains(&position);
         let is_open_resource = |resource: &ResourceName| window.position_of(resource).is_some_and(is_open);
+        self.note_repaired(&plan, &round, is_open_resource);
         plan.findings.retain(|finding| !is_open_resource(&finding.resource));
         plan.skips.retain(|skip| !is_open_resource(&skip.resource));
         plan.later.retain(|target| !is_open_resource(&target.clone().into()));

@@ -237,7 +237,7 @@ impl<'a> WriteTracker<'a> {
     fn count_as_applied(&mut self, change: &Change, caveat: Option<&str>) {
         let record = Record::new(change, Status::Applied, caveat.map(String::from));
         self.changed.insert((record.resource.clone(), change.policy));
-        self.run.results().applied(record, change);
+        self.run.results().applied(record);
     }
 
     /// Asks the view for whatever it takes to judge the doubtful writes.

@@ -78,7 +78,9 @@ enum Effect {
 fn plan(cx: &Context<'_>, discovered: &Discovered, plan: &mut Plan) {
     // Every claim is settled before any release, so that a name handed over in this plan is deleted only once.
     let mut claimants = Claimants::new(cx, discovered);
-    discovered.vms.iter().for_each(|vm| claimants.add(vm, plan));
+    // An ignored VM takes no name, so it comes last and learns which of its names the others have taken.
+    let (ignored, others): (Vec<_>, Vec<_>) = discovered.vms.iter().partition(|vm| cx.carries_ignore_label(vm));
+    others.into_iter().chain(ignored).for_each(|vm| claimants.add(vm, plan));
     let missing: BTreeSet<_> = claimants.all.iter().flat_map(|claimant| &claimant.desired.missing_zones).collect();
     missing.into_iter().for_each(|zone| zones::report_missing(zone, plan));
 

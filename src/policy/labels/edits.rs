@@ -7,7 +7,7 @@ use super::{
     wishes::{Precedence, Wish, Wishes},
 };
 use crate::{
-    model::{Action, Change, FindingCode, Labels, MAX_LABELS, Owner, PolicyName, Reason, Seen, set_label},
+    model::{Action, Change, FindingCode, Labels, MAX_LABELS, Owner, PolicyName, Reason, Satisfies, Seen, set_label},
     policy::{
         Context,
         objections::Touch,
@@ -43,6 +43,8 @@ pub fn changes<'a>(
     recorder: &mut Recorder<'_>,
 ) -> Seen<Vec<Change>> {
     let (mut edits, mut refusals) = (Vec::new(), Refusals::default());
+    // The rules that leave a value as it is, and so will not call the resource compliant after a write either.
+    let mut yielding = BTreeSet::new();
     for (&key, wish) in wishes {
         let (rule, present) = (wish.rule.name.as_str(), receiver.labelled.labels.get(key).map(String::as_str));
         if present == wish.value() {
@@ -65,9 +67,11 @@ pub fn changes<'a>(
         at_odds.insert(rule);
         if let Some(owner) = Owner::of_label(key).filter(|_| present.is_some()) {
             recorder.skip(Some(rule), Reason::OtherOwner, format!("{key} is {}'s label, and stays", owner.name));
+            yielding.insert(rule);
         } else if is_somebodys && wish.precedence == Precedence::Keep {
             let why = format!("it has its own value for {key}, and on_conflict is keep");
             recorder.skip(Some(rule), Reason::Conflict, why);
+            yielding.insert(rule);
         } else if wish.offer.is_none() && !wish.rule.prune {
             refusals.add(key, wish, stale(receiver));
         } else if let Some(objection) = receiver.objection(cx, wish.rule, touch)? {
@@ -86,7 +90,11 @@ pub fn changes<'a>(
     let (enforced, reported) = edits.into_iter().partition::<Vec<_>, _>(|(_, wish)| {
         cx.config.enforces_in(PolicyName::Labels, wish.rule.name.as_str(), Some(receiver.subject.project))
     });
-    let changes = [enforced, reported].iter().filter_map(|edits| change(cx, receiver, edits, &mut refusals)).collect();
+    let mut changes: Vec<_> =
+        [enforced, reported].iter().filter_map(|edits| change(cx, receiver, edits, &mut refusals)).collect();
+    for change in changes.iter_mut().filter(|it| it.rules.iter().all(|rule| yielding.contains(rule.as_str()))) {
+        change.satisfies = Satisfies::Nothing;
+    }
     refusals.record(recorder);
     Ok(changes)
 }

@@ -1,6 +1,6 @@
 //! What a sweep found in one project. Reports and notifications are both made from this, and it is what is stored.
 //!
-//! Its JSON is stored format 1, which `docs/formats.md` describes.
+//! Its JSON is stored format 1, which `src/store/README.md` describes.
 
 mod backups;
 mod disks;
@@ -20,9 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     config::Config,
-    model::{
-        Change, Failure, Finding, Hold, Plan, PolicyName, ProjectId, Reason, ResourceName, Satisfies, Skip, text::plain,
-    },
+    model::{Change, Failure, Finding, Hold, Plan, PolicyName, ProjectId, Reason, ResourceName, Skip, text::plain},
 };
 
 /// How a resource stands under one policy, from best to worst. Where rules differ, the worst counts.
@@ -116,13 +114,9 @@ impl SweepResult {
         self.cases.get(resource)?.get(&policy).copied()
     }
 
-    pub fn add_made_change(&mut self, change: &Change) {
-        let satisfied = match &change.satisfies {
-            Satisfies::Resource => vec![change.action.resource()],
-            Satisfies::Disks(disks) => disks.iter().map(ResourceName::from).collect(),
-            Satisfies::Nothing => Vec::new(),
-        };
-        satisfied.iter().for_each(|resource| self.judge(resource, change.policy, Verdict::Compliant));
+    /// For a resource that a change has brought to policy, and that is not planned again.
+    pub fn add_repaired(&mut self, resource: &ResourceName, policy: PolicyName) {
+        self.judge(resource, policy, Verdict::Compliant);
     }
 
     /// `failure` is why a write that was tried did not succeed.

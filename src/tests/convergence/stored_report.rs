@@ -27,6 +27,8 @@ use crate::{
 
 /// One seed in this many is used.
 const STRIDE: u64 = 8;
+/// In these, a write leaves another value alone, changes which rules select a disk, or takes an ignored VM's name.
+const RARE_SEEDS: [u64; 4] = [515, 931, 1891, 7811];
 /// These judge what the other policies write.
 const CHECKS: &str = r#"checks:
   - {name: disks, kind: disk, assert: '"team" in labels', message: m, remedy: r}
@@ -67,15 +69,25 @@ async fn apply_and_compare(sim: &Sim, file: &str, archive: &Archive) -> Result<V
     let config = Config::parse("steward.yaml", &format!("{file}{CHECKS}")).unwrap();
     let engine = Engine::new(config, Arc::new(Direct(sim.clone())), None).with_archive(archive.clone());
     let origin = Origin { detail: Detail::Notable, ..Origin::message("test".into()) };
-    let outcome = json!(engine.on_command(&Command::Sweep(Sweep::default()), &origin).await);
-    let stored = lines(engine.config(), &Survey::stored(archive, engine.config(), &[], 1).await.unwrap());
-    let live = lines(engine.config(), &Survey::take(&engine, &[], Unwatched).await);
-    if stored != live {
+    let (mut actions, mut is_second_try) = (Vec::new(), false);
+    loop {
+        let outcome = json!(engine.on_command(&Command::Sweep(Sweep::default()), &origin).await);
+        let applied = items(&outcome["changes"]).iter().filter(|change| change["status"] == "applied");
+        actions.extend(applied.map(|change| text(&change["action"]).to_owned()));
+        let stored = lines(engine.config(), &Survey::stored(archive, engine.config(), &[], 1).await.unwrap());
+        let live = lines(engine.config(), &Survey::take(&engine, &[], Unwatched).await);
+        if stored == live {
+            return Ok(actions);
+        }
         let only = |these: &BTreeSet<String>, those| Vec::from_iter(these.difference(those).cloned()).join("\n  ");
-        return Err(format!("only stored:\n  {}\nonly live:\n  {}", only(&stored, &live), only(&live, &stored)));
+        let (stored, live) = (only(&stored, &live), only(&live, &stored));
+        // If a sweep detaches the last disk that kept a schedule from being weakened, the next one weakens it.
+        let has_freed_a_patch = actions.iter().any(|it| it == "detach-schedule") && live.contains("patch-schedule");
+        if is_second_try || !has_freed_a_patch {
+            return Err(format!("only stored:\n  {stored}\nonly live:\n  {live}\napplied: {actions:?}"));
+        }
+        is_second_try = true;
     }
-    let applied = items(&outcome["changes"]).iter().filter(|change| change["status"] == "applied");
-    Ok(applied.map(|change| text(&change["action"]).to_owned()).collect())
 }
 
 /// Plays a history with no agent running, and now and then applies. It ends under another file.
@@ -103,13 +115,10 @@ async fn agreement(Scenario { seed, mut rules, history, .. }: Scenario) -> Resul
 #[tokio::test(start_paused = true)]
 async fn after_any_apply_the_stored_report_equals_the_live_one() {
     let (mut failures, mut applied) = (Vec::new(), BTreeSet::new());
-    for seed in seeds(3, STRIDE) {
+    for seed in seeds(3, STRIDE).into_iter().chain(RARE_SEEDS.into_iter().filter(|_| runs_default_seeds())) {
         match agreement(Scenario::new(seed)).await {
             Ok(actions) => applied.extend(actions),
-            Err(failure) => {
-                eprintln!("{failure}"); // TEMP
-                failures.push(failure)
-            }
+            Err(failure) => failures.push(failure),
         }
     }
     expect_none(&failures);

@@ -63,3 +63,15 @@ async fn a_piece_that_is_lost_resolves_nothing() {
     deployment.drain(continuation).await;
     assert_eq!((inbox.0.lock().unwrap().len(), deployment.labelled("web")), (1, 240));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_result_takes_no_further_look_at_the_project() {
+    let deployment = Deployment::new(&WORLD.replace("240", "2"), "labels: [{name: cost, keys: [team]}]");
+    let folder = tempfile::tempdir().unwrap();
+    let archive = Archive::open(&StoreLocation::Folder(folder.path().into()), "main", None).unwrap();
+    let deployment = Deployment { engine: deployment.engine.with_archive(archive.clone()), ..deployment };
+    deployment.drain(sweep_shop()).await;
+    assert_eq!(deployment.labelled("web"), 2);
+    assert_eq!(deployment.sim.counts().by_permission["resourcemanager.projects.get"], 1);
+    assert_eq!(archive.results_of_last(1).await.unwrap().len(), 1);
+}

@@ -95,6 +95,7 @@ fn some_seed_follows_a_project_and_some_gives_up_its_value_for_a_vms() {
 }
 
 /// This is too rare to count on among the default seeds, so later ones that have such a disk are run until it happens.
+/// The search begins at the first of them that has it today.
 #[test]
 fn some_seed_moves_a_value_on_terraforms_disk() {
     let moves = |it: &Value| {
@@ -108,8 +109,8 @@ fn some_seed_moves_a_value_on_terraforms_disk() {
             .split_once(&format!("name: {TERRAFORM_DISK}"))
             .is_some_and(|(_, later)| later.contains("label_vm"))
     };
-    let mut later = (DEFAULT_SEEDS..20 * DEFAULT_SEEDS).map(Scenario::new).filter(may_have_it);
-    assert!(passing_runs().any(has_it) || later.any(|scenario| has_it(&trial(&scenario, None).unwrap())));
+    let mut later = (756..20 * DEFAULT_SEEDS).map(Scenario::new).filter(may_have_it);
+    assert!(later.any(|scenario| has_it(&trial(&scenario, None).unwrap())));
 }
 
 #[test]
