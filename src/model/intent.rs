@@ -1,4 +1,4 @@
-//! What Steward is about to write, as the journal keeps it. This is a stored format, which `docs/formats.md` specifies.
+//! What Steward is about to write, as the journal keeps it. This is a stored format, which `src/store/README.md` specifies.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,4 +1,4 @@
-//! The makers of VMs and disks. This is a stored format, which `docs/formats.md` specifies.
+//! The makers of VMs and disks. This is a stored format, which `src/store/README.md` specifies.
 //!
 //! An object's name says all that there is to know, so one listing reads a resource's records, or a whole project's.
 

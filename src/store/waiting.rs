@@ -1,4 +1,4 @@
-//! The VMs that wait for a DNS name. This is a stored format, which `docs/formats.md` specifies.
+//! The VMs that wait for a DNS name. This is a stored format, which `src/store/README.md` specifies.
 //!
 //! An object is only a hint at which VM to look. A VM that still waits is noted anew each week, and old weeks are
 //! deleted, so nothing has to judge when a wait is over.

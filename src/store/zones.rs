@@ -1,4 +1,4 @@
-//! The DNS zones that Steward has written to. This is a stored format, which `docs/formats.md` specifies.
+//! The DNS zones that Steward has written to. This is a stored format, which `src/store/README.md` specifies.
 
 use std::{
     collections::{BTreeSet, HashMap},

@@ -1,6 +1,6 @@
 //! History in the state store: sweeps' results, what each notify rule has been told or is still to be, and receipts for commands.
 //!
-//! `docs/formats.md` describes the objects.
+//! `src/store/README.md` describes the objects.
 
 mod notified;
 mod numbered;

@@ -1,4 +1,4 @@
-//! One object of the journal, and its name. This is a stored format, which `docs/formats.md` specifies.
+//! One object of the journal, and its name. This is a stored format, which `src/store/README.md` specifies.
 
 use std::{fmt, ops::RangeInclusive};
 
