@@ -1,6 +1,7 @@
 // The report's page, in Chromium. `.ci/steps/50-report.sh` runs this where only loopback exists.
 import assert from "node:assert/strict";
-import { statSync } from "node:fs";
+import { statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 
 import { banner, beside, card, column, loaded, names, open, POLICY, report, Site, status, tab, WORLD } from "./support.js";
@@ -210,6 +211,15 @@ test("an inventory with no snapshots is not judged on backups", async () => {
   assert.doesNotMatch(await page.locator("main").innerText(), /Stale|backup-stale|in-transit/);
   await page.getByLabel("No backup").check();
   assert.equal(await status(page), "0 disks");
+});
+
+test("an inventory's public images are passed over, and its own are judged", async () => {
+  const site = new Site("", "{version: 1, id: a, scope: {organization: 1}, labels: [{name: a, keys: [team], from: [project], images: true, required: true}]}");
+  const image = (project, id) => ({ id, name: "base", status: "READY", selfLink: `https://www.googleapis.com/compute/v1/projects/${project}/global/images/base` });
+  writeFileSync(join(site.folder, "images.json"), JSON.stringify([image("debian-cloud", "1"), image("shop", "2")]));
+  const page = await open(site.report("--inventory", "images.json"));
+  assert.match(await page.locator("ul.banner").innerText(), /Passed over: 1 public image/);
+  assert.deepEqual(await column(page, "Project"), ["shop"]);
 });
 
 test("a user's markup stays text", async () => {
