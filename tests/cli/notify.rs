@@ -344,6 +344,17 @@ fn what_is_deleted_exempt_or_no_longer_selected_is_not_resolved_and_is_new_when_
 }
 
 #[test]
+fn an_ignored_disk_whose_backups_are_no_longer_checked_is_not_resolved() {
+    let world =
+        "projects: [{id: shop, disks: [{name: data, age_hours: 99, labels: {team: a, steward-ignore: 'true'}}]}]";
+    let rules = [BACKUPS, EVERYTHING].concat();
+    let site = Site::new(world, &rules);
+    assert_eq!(site.sweep(), ["shop +1 -0"]);
+    site.set_rules(&rules.replace("name: daily", "name: daily, max_age: none"));
+    assert_eq!(site.sweep(), NOTHING);
+}
+
+#[test]
 fn a_backup_resolves_the_finding_of_an_ignored_disk_and_a_zone_that_is_named_rightly_resolves_its_own() {
     let world = "projects: [{id: hub, dns_zones: [{name: corp, dns_name: corp.example.}]}, {id: shop,
         vms: [{name: web, labels: {team: a}}], disks: [{name: data, age_hours: 99, labels: {team: a, steward-ignore: 'true'}}]}]";

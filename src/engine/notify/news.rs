@@ -118,7 +118,7 @@ impl<'a> News<'a> {
             return match (is_ignore_label(reason), takes_a_write) {
                 (false, _) => Fate::Lapsed,
                 (true, true) => Fate::Open,
-                (true, false) => Fate::Resolved,
+                (true, false) => self.fate_once_judged(finding),
             };
         }
         match verdict.map(|(_, verdict)| verdict) {
