@@ -319,6 +319,7 @@ fn what_rests_on_a_key_or_a_zone_that_cannot_be_read_is_unknown_and_not_zero() {
 #[test]
 fn a_report_that_read_nothing_has_no_zero_among_its_figures() {
     let report = report_on(POLICY, &WORLD.replace("- id: shop", "- id: shop\n    denied: true"), "");
+    assert!(report["storage"]["detached"].is_null());
     let figures = ["unlabelled", "unscheduled", "on_old_key_version"].map(|name| &report["storage"][name]);
     assert_eq!(json!([figures, report["dns_conflicts"]]), json!([[null, null, null], null]));
 }

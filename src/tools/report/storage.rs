@@ -77,7 +77,7 @@ pub struct Storage {
     on_old_key_version: Option<Amount>,
     key_version_unknown: Amount,
     /// Attached to no VM.
-    detached: Amount,
+    detached: Option<Amount>,
     key_versions: Vec<KeyVersion>,
 }
 
@@ -102,15 +102,16 @@ impl Storage {
         let version = |((key, version, outdated), amount)| KeyVersion { key, version, outdated, amount };
         let schedule_unknown = sum(|row| row.unscheduled.is_none());
         let key_version_unknown = sum(|row| row.key_outdated.is_none());
+        let outdated = sum(|row| row.is_outdated).disks;
         Self {
             total: sum(|_| true),
-            unlabelled: figure(sum(|row| !row.lacks_labels.is_empty()), sum(|row| row.is_outdated).disks),
+            unlabelled: figure(sum(|row| !row.lacks_labels.is_empty()), outdated),
             lacking,
             unscheduled: figure(sum(|row| row.unscheduled == Some(true)), schedule_unknown.disks),
             schedule_unknown,
             on_old_key_version: figure(sum(|row| row.key_outdated == Some(true)), key_version_unknown.disks),
             key_version_unknown,
-            detached: sum(|row| row.disk.vms.is_empty()),
+            detached: figure(sum(|row| row.disk.vms.is_empty()), outdated),
             key_versions: versions.into_iter().map(version).collect(),
         }
     }
