@@ -8,19 +8,16 @@ use std::{
 
 use miette::{IntoDiagnostic, WrapErr};
 
-/// Prints a line. A reader that has had enough, such as `head`, is no error.
+/// Prints a line.
 pub fn print(text: impl std::fmt::Display) -> miette::Result<()> {
-    match writeln!(std::io::stdout(), "{text}") {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error).into_diagnostic(),
-        _ => Ok(()),
-    }
+    stream(None, |out| writeln!(out, "{text}"))
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> miette::Result<()> {
     print(serde_json::to_string_pretty(value).into_diagnostic()?)
 }
 
-/// Without a path, the result goes to standard output.
+/// Without a path, the result goes to standard output, where a reader that has had enough, such as `head`, is no error.
 pub fn stream(path: Option<&Path>, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> miette::Result<()> {
     let write_to = |out: &mut dyn Write| {
         let mut out = BufWriter::new(out);

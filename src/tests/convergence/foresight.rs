@@ -2,17 +2,13 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{
     dump::{items, resources, text},
-    expect_none,
-    history::Act,
-    rules::Rules,
-    runs_default_seeds,
+    expect_none, runs_default_seeds,
     scenario::Scenario,
-    seeds,
+    seeds, unattended,
     zones::REVERSE_ZONE,
 };
 use crate::{
@@ -20,7 +16,7 @@ use crate::{
     engine::{Detail, Engine, Origin},
     intake::{Command, Sweep},
     sim::google::Sim,
-    tests::rig::{Direct, simulator},
+    tests::rig::Direct,
 };
 
 /// One seed in this many is used.
@@ -67,36 +63,19 @@ fn comparable(mut outcome: Value, cloud: &Value) -> Vec<String> {
     changes
 }
 
-/// Plays a history with no agent running, and now and then plans and applies. It ends under another file. Returns the
-/// actions on which the two agreed.
-async fn agreement(Scenario { seed, mut rules, history, .. }: Scenario) -> Result<BTreeSet<String>, String> {
-    let mut actions = BTreeSet::new();
-    let (sim, mut rng) = (simulator(&history.world), Rng::with_seed(seed));
-    let last_file = Act::ChangeFile(Rules::random_successor(&mut rng, true));
-    for act in history.moves.iter().map(|next| &next.act).chain([&last_file]) {
-        match act {
-            Act::Step(step) => sim.step(step.parse().unwrap()).unwrap(),
-            Act::ChangeFile(new) => rules = *new,
-            _ => continue,
-        }
-        sim.settle().await;
-        if rng.u8(..3) == 0 || matches!(act, Act::ChangeFile(_)) {
-            let cloud = sim.dump();
-            let plan = sweep(&sim, &rules.file(), true).await;
-            let changes = items(&plan["changes"]).iter().filter(|change| change["status"] == "planned");
-            actions.extend(changes.map(|change| text(&change["action"]).to_owned()));
-            let planned = comparable(plan, &cloud);
-            let applied = comparable(sweep(&sim, &rules.file(), false).await, &cloud);
-            if planned != applied {
-                let only = |these: &[String], those: &[String]| {
-                    Vec::from_iter(these.iter().filter(|it| !those.contains(it)).cloned())
-                };
-                let (unmade, unplanned) = (only(&planned, &applied), only(&applied, &planned));
-                return Err(format!(
-                    "STEWARD_SEED={seed} fails after {act}\nonly planned: {unmade:#?}\nonly applied: {unplanned:#?}"
-                ));
-            }
-        }
+/// Returns the actions on which the two agreed.
+async fn plan_and_apply(sim: &Sim, file: &str) -> Result<Vec<String>, String> {
+    let cloud = sim.dump();
+    let plan = sweep(sim, file, true).await;
+    let changes = items(&plan["changes"]).iter().filter(|change| change["status"] == "planned");
+    let actions = changes.map(|change| text(&change["action"]).to_owned()).collect();
+    let planned = comparable(plan, &cloud);
+    let applied = comparable(sweep(sim, file, false).await, &cloud);
+    if planned != applied {
+        let only =
+            |these: &[String], those: &[String]| Vec::from_iter(these.iter().filter(|it| !those.contains(it)).cloned());
+        let (unmade, unplanned) = (only(&planned, &applied), only(&applied, &planned));
+        return Err(format!("only planned: {unmade:#?}\nonly applied: {unplanned:#?}"));
     }
     Ok(actions)
 }
@@ -105,7 +84,7 @@ async fn agreement(Scenario { seed, mut rules, history, .. }: Scenario) -> Resul
 async fn without_races_plan_and_apply_agree() {
     let (mut failures, mut agreed) = (Vec::new(), BTreeSet::new());
     for seed in seeds(1, STRIDE) {
-        match agreement(Scenario::new(seed)).await {
+        match unattended::play(Scenario::new(seed), 3, plan_and_apply).await {
             Ok(actions) => agreed.extend(actions),
             Err(failure) => failures.push(failure),
         }

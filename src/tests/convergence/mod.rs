@@ -17,6 +17,7 @@ mod rules;
 mod run;
 mod scenario;
 mod stored_report;
+mod unattended;
 mod undo;
 mod users;
 mod wire;

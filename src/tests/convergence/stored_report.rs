@@ -2,17 +2,13 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{
     dump::{items, text},
-    expect_none,
-    history::Act,
-    rules::Rules,
-    runs_default_seeds,
+    expect_none, runs_default_seeds,
     scenario::Scenario,
-    seeds,
+    seeds, unattended,
 };
 use crate::{
     config::Config,
@@ -21,7 +17,7 @@ use crate::{
     model::{ProjectId, StoreLocation},
     sim::google::Sim,
     store::archive::Archive,
-    tests::rig::{Direct, simulator},
+    tests::rig::Direct,
     tools::report::{Options, Report, Survey, Table},
 };
 
@@ -90,26 +86,10 @@ async fn apply_and_compare(sim: &Sim, file: &str, archive: &Archive) -> Result<V
     }
 }
 
-/// Plays a history with no agent running, and now and then applies. It ends under another file.
-async fn agreement(Scenario { seed, mut rules, history, .. }: Scenario) -> Result<BTreeSet<String>, String> {
-    let (folder, mut actions) = (tempfile::tempdir().unwrap(), BTreeSet::new());
+async fn agreement(scenario: Scenario) -> Result<BTreeSet<String>, String> {
+    let folder = tempfile::tempdir().unwrap();
     let archive = Archive::open(&StoreLocation::Folder(folder.path().into()), "main", None).unwrap();
-    let (sim, mut rng) = (simulator(&history.world), Rng::with_seed(seed));
-    let last_file = Act::ChangeFile(Rules::random_successor(&mut rng, true));
-    for act in history.moves.iter().map(|next| &next.act).chain([&last_file]) {
-        match act {
-            Act::Step(step) => sim.step(step.parse().unwrap()).unwrap(),
-            Act::ChangeFile(new) => rules = *new,
-            _ => continue,
-        }
-        sim.settle().await;
-        if rng.u8(..4) == 0 || matches!(act, Act::ChangeFile(_)) {
-            let compared = apply_and_compare(&sim, &rules.file(), &archive).await;
-            actions
-                .extend(compared.map_err(|difference| format!("STEWARD_SEED={seed} fails after {act}\n{difference}"))?);
-        }
-    }
-    Ok(actions)
+    unattended::play(scenario, 4, async |sim, file| apply_and_compare(sim, file, &archive).await).await
 }
 
 #[tokio::test(start_paused = true)]
