@@ -233,6 +233,12 @@ test("a user's markup stays text", async () => {
   }
 });
 
+test("a label's control characters are shown as escapes", async () => {
+  const world = String.raw`projects: [{id: payments, disks: [{name: ledger, set: {labels: {team: "\e[2J\u202e"}}}]}]`;
+  const text = await (await open(`${report(world)}#table=disks`)).locator("#rows").textContent();
+  assert.deepEqual([text.includes("[2J"), text.includes("\x1b"), text.includes("\u202e")], [true, false, false]);
+});
+
 test("a view survives a reload, a shared address, Back and Forward", async () => {
   const page = await open(many);
   const seen = async (of) => [await status(of), await names(of), await of.inputValue("#search"), await of.inputValue("[name=policy]")];
