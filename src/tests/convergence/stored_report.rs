@@ -1,7 +1,11 @@
 //! After an `apply`, the report from its stored results is the report that a new look gives.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, LazyLock},
+};
 
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{
@@ -30,6 +34,8 @@ const CHECKS: &str = r#"checks:
   - {name: disks, kind: disk, assert: '"team" in labels', message: m, remedy: r}
   - {name: snapshots, kind: snapshot, assert: '"team" in labels', message: m, remedy: r}
 "#;
+/// The two reports may be made in different seconds.
+static ROTATION_FROM_NOW: LazyLock<Regex> = LazyLock::new(|| Regex::new("needs next_rotation_time=[^,]+").unwrap());
 const FIGURES: [&str; 6] = ["complete", "total", "policies", "storage", "dns_conflicts", "ignored"];
 
 #[derive(Debug)]
@@ -56,7 +62,8 @@ fn lines(config: &Config, survey: &Survey) -> BTreeSet<String> {
     let figures = FIGURES.map(|name| format!("{name}: {}", findings[name]));
     let cases = survey.results.iter().flat_map(|result| &result.cases).map(|case| json!(case).to_string());
     // The sweep that gives a name to one of two VMs has other words for that than the next one.
-    let line = |row: &Value| row.to_string().replace(" goes to ", " is held by ");
+    let words = |row: &Value| row.to_string().replace(" goes to ", " is held by ");
+    let line = |row: &Value| ROTATION_FROM_NOW.replace_all(&words(row), "").into_owned();
     rows.chain(items(&disks["disks"])).map(line).chain(figures).chain(cases).collect()
 }
 
