@@ -8,6 +8,8 @@ source .ci/isolation.sh
 if ! is_isolated; then
   need socat socat
   need openssl openssl
+  need nghttpx nghttp2-proxy
+  need tinyproxy tinyproxy-bin
   isolate unshare --mount bash .ci/steps/25-production-path.sh
   exit
 fi
@@ -21,7 +23,8 @@ openssl req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=test -keyout "$HOME/
 token='{"access_token":"made-up","expires_in":3600,"token_type":"Bearer"}'
 printf 'HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s' ${#token} "$token" >"$HOME/token"
 
-start_simulator --world tests/clients/world.yaml
+{ cat tests/clients/world.yaml && echo 'buckets: [state]'; } >"$HOME/world.yaml"
+start_simulator --world "$HOME/world.yaml"
 start metadata http://127.0.0.1:8090 socat TCP-LISTEN:8090,bind=127.0.0.1,fork,reuseaddr "SYSTEM:head -n1 >/dev/null; cat $HOME/token"
 CURL_CA_BUNDLE=$HOME/certificate.pem start tls "https://${hosts[0]}/_sim/" socat -r "$HOME/requests" \
   "OPENSSL-LISTEN:443,bind=127.0.0.1,fork,reuseaddr,verify=0,cert=$HOME/certificate.pem,key=$HOME/key.pem" "TCP:$SIM_ADDRESS"
@@ -38,6 +41,24 @@ expect "every policy's change is applied" 'attach-schedule change-records create
 expect "each API is called at its own host" "${hosts[*]}" "$(grep -aoP '^host: \K[a-z.]+' "$HOME/requests" | sort -u | xargs)"
 expect "the metadata server's token is sent" 'Bearer made-up' "$(grep -aoP '^authorization: \K[^\r]+' "$HOME/requests" | sort -u)"
 expect "no call goes without it" 0 "$(curl -fsS "$SIM/_sim/counts" | jq .total)"
+
+# Google speaks HTTP/2, and a company's network may allow it only through a proxy.
+CURL_CA_BUNDLE=$HOME/certificate.pem start http2 "https://${hosts[0]}:8443/_sim/" nghttpx --conf=/dev/null --single-process \
+  --frontend=127.0.0.1,8443 --backend="${SIM_ADDRESS/:/,}" --no-ocsp --accesslog-file="$HOME/http2" \
+  "$HOME/key.pem" "$HOME/certificate.pem"
+printf '%s\n' 'Listen 127.0.0.1' 'Port 8091' 'BasicAuth steward made-up' 'LogLevel Connect' >"$HOME/proxy.conf"
+start proxy "$SIM/_sim/" tinyproxy -d -c "$HOME/proxy.conf"
+curl -fsS --retry 10 --retry-connrefused -o /dev/null --proxy steward:made-up@127.0.0.1:8091 "$SIM/_sim/step" \
+  -d '{"create_vm": {"name": "far", "labels": {"team": "a"}}}'
+apply_through() {
+  HTTPS_PROXY=http://steward:$1@127.0.0.1:8091 steward apply --api-endpoint "https://${hosts[0]}:8443" --state gs://state \
+    --output json projects/shop/zones/us-central1-a/instances/far || true
+}
+expect "a proxy's refusal is not bypassed" 0 "$(apply_through wrong | jq '.changes | length')"
+expect "changes are applied through a proxy" true \
+  "$(apply_through made-up | jq '.changes | length > 0 and all(.status == "applied")')"
+expect "the APIs and the bucket are called over HTTP/2" 'POST HTTP/2 PUT HTTP/2' \
+  "$(grep -oP '"\K(POST|PUT) [^"]+' "$HOME/http2" | cut -d' ' -f1,3 | sort -u | xargs)"
 
 # The simulator does not serve the Telemetry API, so this shows only what is sent there.
 echo "127.0.0.1 ${hosts[*]} telemetry.googleapis.com" >"$HOME/hosts"

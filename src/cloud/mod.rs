@@ -5,6 +5,7 @@ mod backup_plans;
 mod cache;
 mod client;
 mod compute;
+pub mod connections;
 mod credentials;
 pub mod diagnosis;
 mod dns;

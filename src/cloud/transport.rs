@@ -4,10 +4,23 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
-use reqwest::{Method, Url};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::Method;
 use serde::Serialize;
 
 use crate::model::{Api, Failure, FailureKind, ProjectId};
+
+/// What is escaped in a path or in a parameter's value.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b'/')
+    .remove(b':')
+    .remove(b',')
+    .remove(b'*')
+    .remove(b'(')
+    .remove(b')');
 
 /// What every path of an API begins with.
 fn root(api: Api) -> &'static str {
@@ -93,10 +106,16 @@ impl Call {
         }
     }
 
-    pub fn url(&self, base: &Url) -> Url {
-        let mut url = base.clone();
-        url.set_path(&format!("{}{}", base.path().trim_end_matches('/'), self.path));
-        url.query_pairs_mut().extend_pairs(&self.query);
+    /// `base` has no final slash.
+    pub fn url(&self, base: &str) -> String {
+        let query_length: usize = self.query.iter().map(|(name, value)| name.len() + value.len() + 2).sum();
+        let mut url = String::with_capacity(base.len() + self.path.len() + query_length);
+        url.push_str(base);
+        url.extend(utf8_percent_encode(&self.path, ESCAPED));
+        for (position, (name, value)) in self.query.iter().enumerate() {
+            url.extend([if position == 0 { "?" } else { "&" }, name, "="]);
+            url.extend(utf8_percent_encode(value, ESCAPED));
+        }
         url
     }
 }
@@ -123,10 +142,10 @@ mod tests {
     #[test]
     fn a_call_keeps_its_real_path_under_any_base_and_escapes_its_query() {
         let call =
-            Call::get(Api::Dns, "list", None, "projects/a.com:p/managedZones/z/rrsets").with("pageToken", "a&b=/");
-        let rest = "/dns/v1/projects/a.com:p/managedZones/z/rrsets?prettyPrint=false&pageToken=a%26b%3D%2F";
+            Call::get(Api::Dns, "list", None, "projects/a.com:p/managedZones/z/rrsets").with("pageToken", "a&b=/+ #");
+        let rest = "/dns/v1/projects/a.com:p/managedZones/z/rrsets?prettyPrint=false&pageToken=a%26b%3D/%2B%20%23";
         for base in ["https://dns.googleapis.com", "http://127.0.0.1:1/prefix"] {
-            assert_eq!(call.url(&format!("{base}/").parse().unwrap()).as_str(), format!("{base}{rest}"));
+            assert_eq!(call.url(base), format!("{base}{rest}"));
         }
     }
 }

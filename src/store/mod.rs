@@ -13,6 +13,8 @@ mod tests;
 mod waiting;
 mod zones;
 
+#[cfg(all(test, feature = "sim"))]
+pub use backend::bucket::connect as connect_to_bucket;
 pub use backend::{Found, OutageKind, ProbeError, Unreachable, clock, probe::probe, with_retries, within};
 pub use brakes::Spent;
 pub use journal::{Journal, StoredUndo};

@@ -5,6 +5,7 @@
 mod archive;
 mod brakes;
 mod conformance;
+mod connections;
 mod convergence;
 mod deployment;
 mod events;

@@ -63,8 +63,7 @@ pub struct Direct(pub Sim);
 impl Transport for Direct {
     fn send<'a>(&'a self, call: &'a cloud::Call) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async {
-            let url = call.url(&"http://127.0.0.1".parse().unwrap());
-            let target = format!("{}?{}", url.path(), url.query().unwrap());
+            let target = call.url("");
             let reply = self.0.exchange(call.method.as_str(), &target, call.body.as_deref().unwrap_or_default()).await;
             let (status, body) = reply.ok_or_else(|| call.failure(FailureKind::Unknown, "the reply was lost"))?;
             Ok(Reply { status, body: body.into() })

@@ -1,18 +1,29 @@
 //! A Cloud Storage bucket, reached with the credentials that the rest of Steward uses.
 
-use std::{sync::Arc, time::Duration};
+use std::{error::Error, io, sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
 use google_cloud_auth::credentials::{CacheableResource, Credentials};
+use http_body_util::BodyExt;
+use hyper::{StatusCode, header};
 use object_store::{
     BackoffConfig, ClientOptions, RetryConfig, StaticCredentialProvider,
-    client::{HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService},
+    client::{
+        HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpRequestBody, HttpResponse,
+        HttpResponseBody, HttpService,
+    },
     gcp::{GcpCredential, GcpSigningCredential, GoogleCloudStorage, GoogleCloudStorageBuilder},
 };
-use reqwest::{Client, StatusCode, Url, header::AUTHORIZATION};
+use reqwest::Url;
+use tower::BoxError;
+use tower_http::timeout::TimeoutBody;
 
 use super::{OpenError, OutageKind, outage::Refusal};
-use crate::cloud::{SetupError, client_builder, default_credentials};
+use crate::cloud::{
+    SetupError,
+    connections::{Pool, USER_AGENT, causes, pool, was_not_taken},
+    default_credentials,
+};
 
 /// Short enough that a request which hangs can be tried again before its caller gives up.
 pub const QUICK_REQUEST: Duration = Duration::from_secs(3);
@@ -20,8 +31,7 @@ pub const QUICK_REQUEST: Duration = Duration::from_secs(3);
 /// With an endpoint, every request goes there, and credentials are neither sent nor looked for.
 pub fn connect(bucket: &str, endpoint: Option<&Url>, request_time: Duration) -> Result<GoogleCloudStorage, OpenError> {
     let credentials = if endpoint.is_some() { None } else { Some(default_credentials()?) };
-    // A decompressed reply has no length, and the store needs one.
-    let client = client_builder(endpoint).no_gzip().timeout(request_time).build().map_err(SetupError::from)?;
+    let pool = pool(endpoint).map_err(SetupError::from)?;
     let backoff =
         BackoffConfig { init_backoff: Duration::from_millis(50), max_backoff: Duration::from_millis(400), base: 2.0 };
     // Left without credentials of both kinds, the builder would look for its own on a metadata server.
@@ -32,7 +42,7 @@ pub fn connect(bucket: &str, endpoint: Option<&Url>, request_time: Duration) -> 
         .with_credentials(Arc::new(StaticCredentialProvider::new(no_token)))
         .with_signing_credentials(Arc::new(StaticCredentialProvider::new(no_key)))
         .with_retry(RetryConfig { backoff, max_retries: 3, retry_timeout: request_time * 2 })
-        .with_http_connector(Authorizer { client, credentials });
+        .with_http_connector(Authorizer { pool, credentials, request_time });
     if let Some(endpoint) = endpoint {
         builder = builder.with_base_url(endpoint.as_str().trim_end_matches('/'));
     }
@@ -42,13 +52,16 @@ pub fn connect(bucket: &str, endpoint: Option<&Url>, request_time: Duration) -> 
 /// Replaces the store's empty token with the headers of the credentials, which may also name a quota project.
 #[derive(Debug, Clone)]
 struct Authorizer {
-    client: Client,
+    pool: Pool<HttpRequestBody>,
     credentials: Option<Credentials>,
+    /// The wait for an answer, and for each part of its body.
+    request_time: Duration,
 }
 
 impl Authorizer {
     async fn send(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        request.headers_mut().remove(AUTHORIZATION);
+        request.headers_mut().remove(header::AUTHORIZATION);
+        request.headers_mut().insert(header::USER_AGENT, USER_AGENT);
         if let Some(credentials) = &self.credentials {
             match credentials.headers(Default::default()).await {
                 Ok(CacheableResource::New { data, .. }) => request.headers_mut().extend(data),
@@ -56,8 +69,22 @@ impl Authorizer {
                 Err(error) => return Err(HttpError::new(HttpErrorKind::Unknown, error)),
             }
         }
-        fail_if_refused(self.client.call(request).await?).await
+        let answer = tokio::time::timeout(self.request_time, self.pool.request(request)).await;
+        let response =
+            answer.map_err(|late| lost(io::Error::from(late).into()))?.map_err(|error| lost(error.into()))?;
+        let in_time = |body| HttpResponseBody::new(TimeoutBody::new(self.request_time, body).map_err(lost));
+        fail_if_refused(response.map(in_time)).await
     }
+}
+
+/// The library sends any request again after `Connect`, and after `Interrupted` only one that is safe to repeat.
+fn lost(error: BoxError) -> HttpError {
+    let was_closed = |cause: &(dyn Error + 'static)| {
+        cause.downcast_ref().is_some_and(|it: &hyper::Error| it.is_closed() || it.is_incomplete_message())
+    };
+    let may_repeat = was_not_taken(&*error) || causes(&*error).any(was_closed);
+    let reason = causes(&*error).last().map(ToString::to_string).unwrap_or_default();
+    HttpError::new_boxed(if may_repeat { HttpErrorKind::Connect } else { HttpErrorKind::Interrupted }, reason.into())
 }
 
 /// Left to the library, a listing that is refused looks like an outage, and a missing bucket like a missing object.

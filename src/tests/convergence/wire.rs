@@ -8,7 +8,6 @@ use std::{
 use fastrand::Rng;
 use futures::future::BoxFuture;
 use jiff::Timestamp;
-use reqwest::Url;
 use serde_json::{Value, json};
 use tokio::{
     sync::oneshot,
@@ -34,7 +33,6 @@ const TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Network {
     pub sim: Sim,
-    base: Url,
     start: Instant,
     /// The time that the simulator's clock showed at `start`.
     start_time: Timestamp,
@@ -71,8 +69,7 @@ impl Network {
             writes: 0,
             ambush: None,
         };
-        let base = Url::parse("http://simulator.invalid").unwrap();
-        Self { sim, base, start: Instant::now(), start_time, fatal_write, state: Mutex::new(state) }
+        Self { sim, start: Instant::now(), start_time, fatal_write, state: Mutex::new(state) }
     }
 
     /// The time in the simulator, which follows the paused clock.
@@ -153,8 +150,7 @@ impl Wire {
     async fn exchange(&self, call: &Call) -> Result<Reply, Failure> {
         let (network, sent) = (&self.network, clock::now());
         sleep(network.delay() + network.hold_up(call)).await;
-        let url = call.url(&network.base);
-        let target = format!("{}?{}", url.path(), url.query().unwrap_or_default());
+        let target = call.url("");
         let before = network.before(call);
         let answer =
             network.sim.exchange(call.method.as_str(), &target, call.body.as_deref().unwrap_or_default()).await;

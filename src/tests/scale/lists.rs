@@ -6,9 +6,9 @@ use serde_json::json;
 
 use super::{Deployment, sweep_shop};
 use crate::{
-    cloud::{Call, Cloud, Http, Transport},
+    cloud::Cloud,
     engine::needs,
-    model::{Answer, Api, FailureKind, Read},
+    model::{Answer, Read},
     tests::rig::{DNS, Direct, LABELS, Rig, column, config, simulator, world},
 };
 
@@ -32,20 +32,6 @@ async fn a_list_that_is_not_found_is_not_an_empty_project() {
     let deployment = Deployment::new(&world("vms: [{name: web}]"), LABELS);
     deployment.fault("{path: /aggregated/, lasting: true, effect: {status: 404}}");
     assert!(deployment.deliver(&sweep_shop()).await.has_failed());
-}
-
-#[tokio::test]
-async fn a_reply_without_end_is_refused() {
-    let endless = async || {
-        let chunk = bytes::Bytes::from(vec![b' '; 1 << 20]);
-        axum::body::Body::from_stream(futures::stream::repeat(chunk).map(Ok::<_, std::io::Error>).take(200))
-    };
-    use futures::StreamExt;
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let http = Http::new(Some(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap())).unwrap();
-    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(endless)).into_future());
-    let failure = http.send(&Call::get(Api::Compute, "get", None, "x")).await.err().unwrap();
-    assert_eq!(failure.kind, FailureKind::TooLarge);
 }
 
 #[tokio::test(start_paused = true)]
