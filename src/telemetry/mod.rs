@@ -19,7 +19,6 @@ use opentelemetry::{
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 pub use standard_error::Delivery;
 use tracing::Instrument;
-use tracing_appender::non_blocking::WorkerGuard;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::{
     EnvFilter, Layer,
@@ -45,7 +44,6 @@ tokio::task_local! {
 
 pub struct Telemetry {
     exporters: Exporters,
-    log_queue: Option<WorkerGuard>,
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -77,18 +75,19 @@ impl Telemetry {
                 .with_threads(false)
                 .with_filter(ours)
         });
-        let (writer, log_queue) = standard_error::writer(delivery);
-        let logs = tracing_subscriber::fmt::layer().with_writer(writer);
+        let logs = tracing_subscriber::fmt::layer().with_writer(standard_error::writer(delivery));
         let logs = match format {
             LogFormat::Text => logs.with_target(false).with_ansi(std::io::stderr().is_terminal()).boxed(),
             LogFormat::Json => logs.event_format(cloud_logging::Format::new(variable("GOOGLE_CLOUD_PROJECT"))).boxed(),
         };
         let levels = EnvFilter::new(variable("RUST_LOG").as_deref().unwrap_or(default_filter));
+        let exports_spans = spans.is_some();
         tracing_subscriber::registry()
             .with(spans)
             .with(logs.with_filter(filter_fn(|it| it.is_event()).and(levels)))
+            .with(filter_fn(move |it| it.is_event() || exports_spans))
             .init();
-        Ok(Self { exporters, log_queue })
+        Ok(Self { exporters })
     }
 
     /// Sends what is buffered, without outlasting a shutdown's grace period if the collector or the log's reader is gone.
@@ -103,7 +102,7 @@ impl Telemetry {
             drop((metrics.map(|provider| provider.shutdown()), also_done));
         });
         _ = finished.recv_timeout(wait + EXPORT_TIMEOUT);
-        drop(self.log_queue);
+        standard_error::flush();
     }
 }
 
