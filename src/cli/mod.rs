@@ -46,6 +46,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use miette::{IntoDiagnostic, WrapErr};
+use tokio::runtime::Builder;
 
 use crate::{
     cloud::default_credentials,
@@ -125,10 +126,8 @@ fn run(cli: Cli) -> miette::Result<ExitCode> {
     let telemetry = Telemetry::start(format, filter, delivery, export, || Ok(default_credentials()?))
         .into_diagnostic()
         .wrap_err("cannot set up OTLP export")?;
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    if matches!(&cli, Cli::Serve(args) if args.needs_one_thread()) {
-        runtime.worker_threads(1);
-    }
+    let needs_one_thread = matches!(&cli, Cli::Serve(args) if args.needs_one_thread());
+    let mut runtime = if needs_one_thread { Builder::new_current_thread() } else { Builder::new_multi_thread() };
     let runtime = runtime.enable_all().build().into_diagnostic()?;
     let result = runtime.block_on(async {
         match cli {

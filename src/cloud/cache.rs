@@ -1,7 +1,6 @@
 //! Reads that callers share: one that is under way, or one that finished recently enough.
 
 use std::{
-    collections::HashMap,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -9,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::{sync::OnceCell, time::Instant};

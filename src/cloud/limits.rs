@@ -28,8 +28,8 @@ tokio::task_local! {
 }
 
 /// Runs `work` with its calls counted as this project's, whichever project's quota they use.
-pub async fn on_behalf_of<T>(project: Option<ProjectId>, work: impl Future<Output = T>) -> T {
-    TENANT.scope(project, work).await
+pub fn on_behalf_of<T>(project: Option<ProjectId>, work: impl Future<Output = T>) -> impl Future<Output = T> {
+    TENANT.scope(project, work)
 }
 
 /// Whose quota a call uses. Google counts each API, and reads and writes, apart.

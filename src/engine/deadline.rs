@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -51,10 +52,11 @@ impl Deadline {
     }
 
     /// Gives up on `work` at the cutoff.
-    pub async fn until<T>(&self, cutoff: Cutoff, work: impl Future<Output = T>) -> Option<T> {
+    pub fn until<T>(&self, cutoff: Cutoff, work: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
+        // An `async fn` would have room for two copies of the work.
         match self.at(cutoff) {
-            Some(at) => tokio::time::timeout_at(at, work).await.ok(),
-            None => Some(work.await),
+            Some(at) => tokio::time::timeout_at(at, work).map(Result::ok).left_future(),
+            None => work.map(Some).right_future(),
         }
     }
 }

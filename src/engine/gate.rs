@@ -10,8 +10,8 @@ tokio::task_local! {
 }
 
 /// Runs a write that a pause stops only if it was set after `time`. Without a time, any pause does.
-pub async fn despite_pause_until<T>(time: Option<Timestamp>, write: impl Future<Output = T>) -> T {
-    DESPITE_PAUSE_UNTIL.scope(time, write).await
+pub fn despite_pause_until<T>(time: Option<Timestamp>, write: impl Future<Output = T>) -> impl Future<Output = T> {
+    DESPITE_PAUSE_UNTIL.scope(time, write)
 }
 
 impl WriteGate for State {

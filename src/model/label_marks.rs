@@ -60,7 +60,7 @@ pub struct ValueSource {
 impl ValueSource {
     /// `resource` identifies the VM, disk, cluster or project. `field` is the key that is read there, or the template.
     pub fn new(kind: OriginKind, resource: &str, field: &str) -> Self {
-        Self { kind, hash: hash(&format!("{resource} {field}"), ORIGIN_DIGITS) }
+        Self { kind, hash: hash(&[resource, " ", field], ORIGIN_DIGITS) }
     }
 }
 
@@ -76,7 +76,7 @@ serde_as_text!(LabelOrigin);
 impl LabelOrigin {
     /// `settings` is all that the policy file says about where the key's values come from.
     pub fn new(source: ValueSource, settings: &str) -> Self {
-        Self { source, settings_hash: hash(settings, ORIGIN_DIGITS) }
+        Self { source, settings_hash: hash(&[settings], ORIGIN_DIGITS) }
     }
 
     /// Whether a value from here may take the place of one from `earlier` without counting as an overwrite. A fill
@@ -160,18 +160,18 @@ fn entries<'a>(labels: &'a Labels, id: &'a str) -> impl Iterator<Item = (&'a str
 }
 
 fn own_prefix(id: &str) -> String {
-    format!("{PREFIX}{}-", hash(id, ID_DIGITS))
+    [PREFIX, &hash(&[id], ID_DIGITS), "-"].concat()
 }
 
 fn label_hash(key: &str, value: &str) -> String {
-    hash(&format!("{key}={value}"), LABEL_DIGITS)
+    hash(&[key, "=", value], LABEL_DIGITS)
 }
 
-/// One digit of base 36 for each of the first bytes of the text's SHA-256.
-fn hash(text: &str, digits: usize) -> String {
+/// One digit of base 36 for each of the first bytes of the SHA-256 of the parts, joined.
+fn hash(parts: &[&str], digits: usize) -> String {
     const ALPHABET: &[u8; 36] = b"0123456789abcdefghijklmnopqrstuvwxyz";
     let digit = |byte: &u8| char::from(ALPHABET[usize::from(*byte) % ALPHABET.len()]);
-    Sha256::digest(text).iter().take(digits).map(digit).collect()
+    parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize().iter().take(digits).map(digit).collect()
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Who made a VM or a disk, as far as audit entries have told.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cell::LazyCell, collections::BTreeMap, fmt::Write, sync::Arc};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -95,7 +95,9 @@ pub struct MakerRecord {
 
 /// Without the project, which an entry may name by its number.
 fn name_hash<C: Collection>(name: &ComputeRef<C>) -> u32 {
-    let digest = Sha256::digest(format!("{}/{}/{}", name.location, name.kind.collection().name, name.name()));
+    let mut text = String::with_capacity(128);
+    _ = write!(text, "{}/{}/{}", name.location, name.kind.collection().name, name.name());
+    let digest = Sha256::digest(text);
     u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]])
 }
 
@@ -119,11 +121,11 @@ impl Provenance {
     /// What the records of these kinds come to. They are those of the resource's id, oldest first. A tool is never taken
     /// back, and only a creation can say any other maker.
     pub fn from_records<C: Collection>(name: &ComputeRef<C>, records: &[MakerRecord], kinds: &[RecordKind]) -> Self {
-        let present_name = name_hash(name);
+        let present_name = LazyCell::new(|| name_hash(name));
         let was_its_name = |hash| records.iter().any(|it| it.kind == RecordKind::Renamed && it.name_hash == hash);
         let sound = || {
             let of_kinds = records.iter().filter(|it| kinds.contains(&it.kind));
-            of_kinds.filter(|it| it.name_hash == present_name || was_its_name(it.name_hash))
+            of_kinds.filter(|it| it.name_hash == *present_name || was_its_name(it.name_hash))
         };
         let tool = sound().map(|it| it.provenance.maker).find(|maker| maker.is_tool());
         let creation = sound().find(|it| matches!(it.kind, RecordKind::Created | RecordKind::CameWithVm));

@@ -5,11 +5,12 @@
 //! nothing is read that no rule needs.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeSet, HashSet},
     ops::Range,
     sync::Arc,
 };
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use super::{Answer, AnswerRef, Disk, DnsName, Failure, FailureKind, Read, RecordSet, ZoneRef};

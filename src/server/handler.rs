@@ -1,5 +1,7 @@
 //! One message, from its bytes to its answer.
 
+use std::pin::pin;
+
 use axum::http::{HeaderMap, StatusCode};
 use jiff::Timestamp;
 use opentelemetry::KeyValue;
@@ -150,7 +152,7 @@ impl Server {
             };
             self.account(message.route, message.about(), answer)
         };
-        telemetry::in_trace(message.route.name(), message.traceparent.as_deref(), work).await
+        telemetry::in_trace(message.route.name(), message.traceparent.as_deref(), pin!(work)).await
     }
 
     async fn work(&self, message: &Message) -> Response {

@@ -29,6 +29,9 @@ impl Fields {
     /// selector can use any name, so one that is not known here means asking for everything.
     pub fn mask(&self, read: &FieldsRead) -> Option<String> {
         let Selection::Only(selected) = &read.resource else { return None };
+        if selected.is_empty() {
+            return Some(self.own.join(","));
+        }
         fn top(field: &str) -> &str {
             field.split(['(', '/']).next().unwrap_or(field)
         }

@@ -13,7 +13,7 @@ use std::net::IpAddr;
 pub use fields::Needs;
 use futures::{StreamExt, TryStreamExt};
 use reqwest::Method;
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 use wire::{FromWire, Named, Reader, in_project};
 
@@ -44,9 +44,11 @@ impl Cloud {
             call = call.with("fields", mask);
         }
         let body = self.send(&call).await?;
-        let json: &serde_json::value::RawValue = parse(&call, &body)?;
-        T::from_wire(&mut reader, &name.location, json.get())
-            .ok_or_else(|| call.failure(FailureKind::NotUnderstood, "the reply was not understood"))
+        let resource = str::from_utf8(&body).ok().and_then(|json| T::from_wire(&mut reader, &name.location, json));
+        resource.ok_or_else(|| match parse::<IgnoredAny>(&call, &body) {
+            Ok(_) => call.failure(FailureKind::NotUnderstood, "the reply was not understood"),
+            Err(not_json) => not_json,
+        })
     }
 
     pub(super) async fn referrers(&self, vm: &InstanceRef) -> Result<Vec<GroupRef>, Failure> {

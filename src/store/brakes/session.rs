@@ -138,7 +138,7 @@ impl Brakes {
         let is_due = |known: &Known| known.read_at <= Some(asked) && known.recent_failure().is_none();
         if is_due(&self.known.borrow()) {
             // A failure shows in the controls.
-            let _ = self.refresh(&mut session.sequence).await;
+            let _ = Box::pin(self.refresh(&mut session.sequence)).await;
         }
         self.known.borrow().controls()
     }
@@ -179,7 +179,7 @@ impl Brakes {
         let mut session = self.session.lock().await;
         if self.known.borrow().needs_poll() {
             // Callers learn of a failure through `known`.
-            let _ = self.refresh(&mut session.sequence).await;
+            let _ = Box::pin(self.refresh(&mut session.sequence)).await;
         }
         self.known.send_modify(|known| known.polling_since = None);
     }
