@@ -122,3 +122,22 @@ async fn a_bucket_that_falls_silent_before_or_within_its_answer_is_asked_again_a
         assert!(requests.load(SeqCst) > 1);
     }
 }
+
+#[tokio::test]
+async fn a_bucket_that_trickles_its_answer_is_given_up() {
+    let (listener, url) = listen().await;
+    tokio::spawn(async move {
+        let (mut stream, _) = listener.accept().await.unwrap();
+        drop(listener);
+        _ = stream.read(&mut [0; 4096]).await;
+        let head = "HTTP/1.1 200 OK\r\ncontent-length: 100\r\netag: 1\r\n\
+                    last-modified: Mon, 05 Jan 2026 10:00:00 GMT\r\n\r\n";
+        _ = stream.write_all(head.as_bytes()).await;
+        for _ in 0..100 {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            _ = stream.write_all(b"x").await;
+        }
+    });
+    let bucket = connect_to_bucket("state", Some(&url), Duration::from_secs(1)).unwrap();
+    assert!(async { bucket.get(&"x".into()).await?.bytes().await }.await.is_err());
+}

@@ -2,10 +2,10 @@
 
 use std::{error::Error, io, sync::Arc, time::Duration};
 
-use futures::future::BoxFuture;
+use futures::{FutureExt, future::BoxFuture, stream};
 use google_cloud_auth::credentials::{CacheableResource, Credentials};
-use http_body_util::BodyExt;
-use hyper::{StatusCode, header};
+use http_body_util::{BodyExt, StreamBody};
+use hyper::{StatusCode, body::Incoming, header};
 use object_store::{
     BackoffConfig, ClientOptions, RetryConfig, StaticCredentialProvider,
     client::{
@@ -15,8 +15,8 @@ use object_store::{
     gcp::{GcpCredential, GcpSigningCredential, GoogleCloudStorage, GoogleCloudStorageBuilder},
 };
 use reqwest::Url;
+use tokio::time::{Instant, timeout_at};
 use tower::BoxError;
-use tower_http::timeout::TimeoutBody;
 
 use super::{OpenError, OutageKind, outage::Refusal};
 use crate::cloud::{
@@ -54,7 +54,7 @@ pub fn connect(bucket: &str, endpoint: Option<&Url>, request_time: Duration) -> 
 struct Authorizer {
     pool: Pool<HttpRequestBody>,
     credentials: Option<Credentials>,
-    /// The wait for an answer, and for each part of its body.
+    /// For the whole request, to the end of its answer.
     request_time: Duration,
 }
 
@@ -69,11 +69,21 @@ impl Authorizer {
                 Err(error) => return Err(HttpError::new(HttpErrorKind::Unknown, error)),
             }
         }
-        let answer = tokio::time::timeout(self.request_time, self.pool.request(request)).await;
-        let response =
-            answer.map_err(|late| lost(io::Error::from(late).into()))?.map_err(|error| lost(error.into()))?;
-        let in_time = |body| HttpResponseBody::new(TimeoutBody::new(self.request_time, body).map_err(lost));
+        let deadline = Instant::now() + self.request_time;
+        let response = by(deadline, self.pool.request(request)).await?;
+        let next_frame = move |mut body: Incoming| async move {
+            let frame = by(deadline, body.frame().map(Option::transpose)).await?;
+            Ok(frame.map(|frame| (frame, body)))
+        };
+        let in_time = |body| HttpResponseBody::new(StreamBody::new(stream::try_unfold(body, next_frame)));
         fail_if_refused(response.map(in_time)).await
+    }
+}
+
+async fn by<T, E: Into<BoxError>>(deadline: Instant, step: impl Future<Output = Result<T, E>>) -> Result<T, HttpError> {
+    match timeout_at(deadline, step).await {
+        Ok(result) => result.map_err(|error| lost(error.into())),
+        Err(late) => Err(lost(io::Error::from(late).into())),
     }
 }
 
