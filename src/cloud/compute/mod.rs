@@ -13,8 +13,8 @@ use std::net::IpAddr;
 pub use fields::Needs;
 use futures::{StreamExt, TryStreamExt};
 use reqwest::Method;
-use serde::{Deserialize, de::IgnoredAny};
-use serde_json::json;
+use serde::Deserialize;
+use serde_json::{json, value::RawValue};
 use wire::{FromWire, Named, Reader, in_project};
 
 use super::{Call, Cloud, client::parse, operations::with_request_id};
@@ -45,7 +45,7 @@ impl Cloud {
         }
         let body = self.send(&call).await?;
         let resource = str::from_utf8(&body).ok().and_then(|json| T::from_wire(&mut reader, &name.location, json));
-        resource.ok_or_else(|| match parse::<IgnoredAny>(&call, &body) {
+        resource.ok_or_else(|| match parse::<&RawValue>(&call, &body) {
             Ok(_) => call.failure(FailureKind::NotUnderstood, "the reply was not understood"),
             Err(not_json) => not_json,
         })
