@@ -1,6 +1,6 @@
 //! Application Default Credentials that say why they failed, give up waiting, and recover.
 
-use std::{error::Error, time::Duration};
+use std::time::Duration;
 
 use axum::http::{Extensions, HeaderMap};
 use google_cloud_auth::{
@@ -10,6 +10,8 @@ use google_cloud_auth::{
 };
 use parking_lot::Mutex;
 use tokio::time::Instant;
+
+use super::connections::causes;
 
 /// The library waits for a token for ever.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -52,10 +54,7 @@ impl CredentialsProvider for Renewing {
         let cause = match tokio::time::timeout(TIMEOUT, self.current().headers(extensions)).await {
             Ok(Ok(headers)) => return Ok(headers),
             // The error's own text leaves out its cause, so an expired login and a refused impersonation read alike.
-            Ok(Err(error)) => {
-                let chain = std::iter::successors(Some(&error as &dyn Error), |&it| it.source());
-                chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
-            }
+            Ok(Err(error)) => causes(&error).map(ToString::to_string).collect::<Vec<_>>().join(": "),
             Err(_) => format!("no token came in {} seconds", TIMEOUT.as_secs()),
         };
         self.rebuild();

@@ -1,6 +1,6 @@
 //! Who made a VM or a disk, as far as audit entries have told.
 
-use std::{cell::LazyCell, collections::BTreeMap, fmt::Write, sync::Arc};
+use std::{cell::LazyCell, collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -95,9 +95,7 @@ pub struct MakerRecord {
 
 /// Without the project, which an entry may name by its number.
 fn name_hash<C: Collection>(name: &ComputeRef<C>) -> u32 {
-    let mut text = String::with_capacity(128);
-    _ = write!(text, "{}/{}/{}", name.location, name.kind.collection().name, name.name());
-    let digest = Sha256::digest(text);
+    let digest = Sha256::digest(format!("{}/{}/{}", name.location, name.kind.collection().name, name.name()));
     u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]])
 }
 

@@ -1,9 +1,11 @@
 //! What is said when the store does not answer.
 
-use std::{collections::BTreeSet, error::Error, io, time::Duration};
+use std::{collections::BTreeSet, io, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use parking_lot::Mutex;
+
+use crate::cloud::connections::causes;
 
 /// With these, a failure may last for about eight seconds.
 const FIRST_WAIT: Duration = Duration::from_millis(250);
@@ -50,11 +52,10 @@ impl Unreachable {
 
 impl From<object_store::Error> for Unreachable {
     fn from(error: object_store::Error) -> Self {
-        let causes = || std::iter::successors(Some(&error as &dyn Error), |&it| it.source());
-        if let Some(Refusal { reason, kind }) = causes().find_map(|cause| cause.downcast_ref()) {
+        if let Some(Refusal { reason, kind }) = causes(&error).find_map(|cause| cause.downcast_ref()) {
             return Self { reason: reason.clone(), kind: *kind };
         }
-        let kind = match causes().find_map(|cause| cause.downcast_ref()).map(io::Error::kind) {
+        let kind = match causes(&error).find_map(|cause| cause.downcast_ref()).map(io::Error::kind) {
             Some(io::ErrorKind::PermissionDenied) => OutageKind::Denied,
             Some(io::ErrorKind::ReadOnlyFilesystem) => OutageKind::Lasting,
             _ => OutageKind::Passing,

@@ -179,7 +179,7 @@ impl Brakes {
         let mut session = self.session.lock().await;
         if self.known.borrow().needs_poll() {
             // Callers learn of a failure through `known`.
-            let _ = Box::pin(self.refresh(&mut session.sequence)).await;
+            let _ = self.refresh(&mut session.sequence).await;
         }
         self.known.send_modify(|known| known.polling_since = None);
     }
